@@ -1,0 +1,1 @@
+from . import spectra as spectra
