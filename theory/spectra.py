@@ -1,0 +1,59 @@
+"""The spectrum of a mixing matrix A: symmetric, doubly stochastic and connected."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from threadpoolctl import ThreadpoolController
+
+_DENSE_AGENTS = 600
+_LANCZOS_RESTARTS = 60
+
+
+def extremes(matrix: Any) -> tuple[float, float]:
+    """The smallest nonzero and the largest eigenvalue of W = I − A: 1 − λ₂, signed, and β."""
+    n = matrix.shape[0]
+    laplacian = sparse.csr_array(sparse.eye_array(n) - matrix)
+    # On one thread the last bits, and so a default step size, do not depend on the core count.
+    with _thread_pools().limit(limits=1):
+        if n <= _DENSE_AGENTS or laplacian.nnz > n * n / 10:
+            eigenvalues = np.linalg.eigvalsh(laplacian.toarray())
+            return float(eigenvalues[1]), float(eigenvalues[-1])
+        return _sparse_extremes(laplacian)
+
+
+def spectral_gap(slowest: float, fastest: float) -> float:
+    """δ = 1 − |λ₂|, where λ₂ is second in magnitude, from the extremes of W."""
+    return min(slowest, 2 - fastest, 1.0)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.sparse.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is limited too)
+
+    return ThreadpoolController()
+
+
+def _sparse_extremes(laplacian: sparse.csr_array) -> tuple[float, float]:
+    """Lanczos is quick on well-connected graphs and stalls on thin ones, which factor cheaply."""
+    from scipy.sparse.linalg import ArpackNoConvergence, eigsh
+
+    start = np.random.default_rng(0).standard_normal(laplacian.shape[0])
+
+    def end(which: str, count: int, just_outside: float) -> float:
+        options = {"k": count, "v0": start, "ncv": 40, "tol": 1e-10}
+        try:
+            _, vectors = eigsh(laplacian, which=which, maxiter=_LANCZOS_RESTARTS, **options)
+        except ArpackNoConvergence:
+            _, vectors = eigsh(laplacian.tocsc(), sigma=just_outside, **options)
+        return max(_rayleigh(laplacian, vector) for vector in vectors.T)
+
+    gershgorin = 2 * laplacian.diagonal().max()
+    return end("SA", 2, -1e-12), end("LA", 1, gershgorin + 1e-12)
+
+
+def _rayleigh(laplacian: sparse.csr_array, x: np.ndarray) -> float:
+    """xᵀWx / xᵀx as a sum of squares over edges, which keeps every digit of a tiny gap."""
+    edges = sparse.triu(laplacian, k=1, format="coo")
+    return float(-edges.data @ (x[edges.row] - x[edges.col]) ** 2 / (x @ x))
