@@ -37,20 +37,22 @@ def _thread_pools() -> ThreadpoolController:
 
 def _sparse_extremes(laplacian: sparse.csr_array) -> tuple[float, float]:
     """Lanczos is quick on well-connected graphs and stalls on thin ones, which factor cheaply."""
-    from scipy.sparse.linalg import ArpackNoConvergence, eigsh
+    from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
     start = np.random.default_rng(0).standard_normal(laplacian.shape[0])
+    options = {"v0": start, "ncv": 40, "tol": 1e-11}
 
-    def end(which: str, count: int, just_outside: float) -> float:
-        options = {"k": count, "v0": start, "ncv": 40, "tol": 1e-10}
+    def end(on_top: Any, count: int, just_outside: float) -> float:
         try:
-            _, vectors = eigsh(laplacian, which=which, maxiter=_LANCZOS_RESTARTS, **options)
+            _, vectors = eigsh(on_top, k=1, which="LA", maxiter=_LANCZOS_RESTARTS, **options)
         except ArpackNoConvergence:
-            _, vectors = eigsh(laplacian.tocsc(), sigma=just_outside, **options)
+            _, vectors = eigsh(laplacian.tocsc(), k=count, sigma=just_outside, **options)
         return max(_rayleigh(laplacian, vector) for vector in vectors.T)
 
+    # 2(I − J) − W has the slowest mode on top, and the constant vector at zero.
+    flipped = LinearOperator(laplacian.shape, lambda x: 2 * (x - x.mean()) - laplacian @ x)
     gershgorin = 2 * laplacian.diagonal().max()
-    return end("SA", 2, -1e-12), end("LA", 1, gershgorin + 1e-12)
+    return end(flipped, 2, -1e-12), end(laplacian, 1, gershgorin + 1e-12)
 
 
 def _rayleigh(laplacian: sparse.csr_array, x: np.ndarray) -> float:

@@ -1,0 +1,154 @@
+"""What every compression operator Q offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cbl.checks import fraction, real_array, whole
+from cbl.compress import interpreted
+from cbl.kernel import wire
+from cbl.kernel.jit import call
+from cbl.kernel.lanes import padded
+from cbl.kernel.messages import BITS, NOTES, Mailbox
+from cbl.kernel.streams import COMPRESSION, agent_keys
+
+FLOAT_BITS = 64  # b in Table I
+
+
+class MessageError(ValueError):
+    """Bytes that cannot be the message that was expected."""
+
+
+class Operator(ABC):
+    """A map Q with E‖Q(x) − x‖² ≤ (1 − ω)‖x‖² (Eq. 2).
+
+    To write your own in plain Python, subclass this and define `compress`, `omega` and `bits`.
+    """
+
+    deterministic: ClassVar[bool] = False
+
+    @abstractmethod
+    def compress(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Q(x). All its randomness must come from rng, which is seeded by agent and round."""
+
+    @abstractmethod
+    def omega(self, m: int) -> float:
+        """The ω of Eq. 2 for vectors of length m."""
+
+    @abstractmethod
+    def bits(self, m: int) -> int | None:
+        """The size of one message, or None if a compiled operator counts each as it goes."""
+
+    def nonzeros(self, m: int) -> int | None:
+        """For a sparsifier, the k entries that a message holds."""
+        return None
+
+    @property
+    def label(self) -> str:
+        return type(self).__name__
+
+    def pack(self, q: np.ndarray) -> bytes:
+        """The bytes that carry q between real agents: m float64 values, unless you override it."""
+        return q.astype(">f8").tobytes()
+
+    def unpack(self, data: bytes, m: int) -> np.ndarray:
+        """The inverse of `pack`."""
+        _check_length(len(data), 8 * m)
+        return np.frombuffer(data, ">f8")
+
+    def __call__(self, x: Any, seed: int = 0) -> np.ndarray:
+        """Q(x), through the function that the simulator runs."""
+        return self.apply(x, agent_keys(seed, COMPRESSION, 1)[0])[0]
+
+    def encode(self, x: Any, seed: int = 0) -> bytes:
+        """Compress x to bytes: decode(encode(x, seed), len(x)) is exactly self(x, seed)."""
+        q, notes = self.apply(x, agent_keys(seed, COMPRESSION, 1)[0])
+        return self.encode_rows(q[None], notes[None])[0]
+
+    def decode(self, data: bytes, m: int) -> np.ndarray:
+        """The vector of length m that these bytes carry."""
+        return self.decode_rows([data], whole("m", m))[0]
+
+    def apply(self, x: Any, key: np.uint64) -> tuple[np.ndarray, np.ndarray]:
+        """Q(x) with the random stream of this key, and the operator's notes on it."""
+        x = real_array("x", x, "hypothesis")
+        if not (x.size and np.isfinite(x).all()):
+            raise ValueError("x must hold at least one number, and no NaN or infinity")
+        m, row, box = x.size, np.zeros(padded(x.size)), Mailbox.empty(1, x.size)
+        row[:m], notes = x, self.blank_notes(1, m)[0]
+        box.counts[0] = self.row_function(
+            row, m, self.settings(m), key, box.indices[0], box.values[0], notes
+        )
+        return box.dense(slice(1), m)[0], notes
+
+    def blank_notes(self, agents: int, m: int) -> np.ndarray:
+        fraction(f"the ω of {self.label}", self.omega(m))
+        notes = np.zeros((agents, NOTES))
+        if (bits := self.bits(m)) is not None or self.row_function is interpreted.row_function:
+            notes[:, BITS] = whole(f"the bits of {self.label}", bits, least=0)
+        return notes
+
+    @property
+    def row_function(self) -> Any:
+        """Q on one padded row, compiled, with the signature `cbl.kernel.messages.OPERATOR`."""
+        return interpreted.row_function
+
+    def settings(self, m: int) -> np.ndarray:
+        """The numbers that the row function needs."""
+        return np.array([interpreted.register(self)], dtype=np.float64)
+
+    def encode_rows(self, rows: np.ndarray, notes: np.ndarray) -> list[bytes]:
+        return [self.pack(q) for q in rows]
+
+    def decode_rows(self, messages: Sequence[bytes], m: int) -> np.ndarray:
+        return _finite(np.array([self.unpack(data, m) for data in messages], dtype=np.float64))
+
+
+class CompiledOperator(Operator):
+    """An operator whose Q, encoder and decoder are compiled functions of one row."""
+
+    @property
+    @abstractmethod
+    def code(self) -> tuple[Any, Any]:
+        """Functions with the signatures WRITER and READER of `cbl.kernel.wire`."""
+
+    def compress(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.apply(x, rng.integers(2**64, dtype=np.uint64))[0]
+
+    def encode_rows(self, rows: np.ndarray, notes: np.ndarray) -> list[bytes]:
+        count, m = rows.shape
+        data = np.zeros(int(notes[:, BITS].sum()) // 8 + count, np.uint8)
+        ends = np.zeros(count, np.int64)
+        arguments = np.ascontiguousarray(rows), m, self.settings(m), notes, data, ends
+        call(wire.write_rows, self.code[0], wire.WRITER, *arguments)
+        joined, cuts = data.tobytes(), ends.tolist()
+        return [joined[start:end] for start, end in zip([0, *cuts], cuts, strict=False)]
+
+    def decode_rows(self, messages: Sequence[bytes], m: int) -> np.ndarray:
+        lengths = np.fromiter(map(len, messages), np.int64)
+        if (fixed := self.bits(m)) is not None:
+            _check_length(lengths, -(-fixed // 8))
+        data = np.frombuffer(bytearray().join(messages), np.uint8)
+        rows, bits = np.zeros((len(messages), m)), np.zeros_like(lengths)
+        arguments = data, lengths.cumsum(), m, self.settings(m), rows, bits
+        call(wire.read_rows, self.code[1], wire.READER, *arguments)
+        if (bits == wire.INVALID).any():
+            raise MessageError(f"the bytes are not a message of {self.label} with m = {m}")
+        _check_length(lengths, -(-bits // 8))
+        return _finite(rows)
+
+
+def _check_length(found: Any, needed: Any) -> None:
+    if np.any(found != needed):
+        found, needed = np.broadcast_arrays(np.atleast_1d(found), needed)
+        j = np.argmax(found != needed)
+        fault = "truncated" if found[j] < needed[j] else "oversized"
+        raise MessageError(f"the message is {fault}: {found[j]} bytes, not {needed[j]}")
+
+
+def _finite(rows: np.ndarray) -> np.ndarray:
+    if not np.isfinite(rows).all():
+        raise MessageError("the message holds NaN or infinity")
+    return rows

@@ -1,0 +1,39 @@
+"""No compression."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbl.compress.base import FLOAT_BITS, Operator
+from cbl.kernel.jit import compiled
+from cbl.kernel.messages import DENSE, Row
+
+
+@compiled
+def _copy(
+    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, notes: Row
+) -> int:
+    for j in range(x.size):
+        values[j] = x[j]
+    return DENSE
+
+
+@dataclass(frozen=True)
+class Full(Operator):
+    """Q(x) = x, and ω = 1."""
+
+    deterministic = True
+    label = "full"
+    row_function = staticmethod(_copy)
+
+    def compress(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self(x)
+
+    def omega(self, m: int) -> float:
+        return 1.0
+
+    def bits(self, m: int) -> int:
+        return m * FLOAT_BITS
+
+    def settings(self, m: int) -> np.ndarray:
+        return np.zeros(0)

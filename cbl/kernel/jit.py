@@ -1,0 +1,74 @@
+"""How functions are compiled, and where their machine code is kept."""
+
+import hashlib
+import inspect
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from platformdirs import user_cache_path
+
+# Without reference counts (_nrt) a call costs half as much; such a function cannot allocate.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_CACHE = Path(numba.config.CACHE_DIR or user_cache_path("compressed-beliefs"))
+_redirecting = threading.Lock()
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """Compile a function into each of its compiled callers."""
+    return numba.njit(forceinline=True, **_INTERNAL)(function)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """Compile a function that other compiled code calls, but that is too large to inline."""
+    return numba.njit(**_INTERNAL)(function)
+
+
+def template(function: Callable[..., Any]) -> Any:
+    """Paste a function into its caller before typing, so that it can take helpers as arguments."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls, on first use, and keep the result on disk."""
+    return cached(function, nogil=True, **_OPTIONS)
+
+
+def cached(function: Callable[..., Any], **options: Any) -> Any:
+    """Numba's cache misses edits to a callee in another file, so name the folder by the sources.
+
+    A compiled function may therefore call only its own file and this package.
+    """
+    folder = _CACHE / _fingerprint(Path(inspect.getfile(function)))
+    with _redirecting:
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            return numba.njit(cache=True, **options)(function)
+        finally:
+            numba.config.CACHE_DIR = usual
+
+
+@cache
+def _fingerprint(source: Path) -> str:
+    files = [source, *sorted(Path(__file__).parent.glob("*.py"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+
+
+def call(kernel: Any, function: Any, signature: Any, *arguments: Any) -> Any:
+    """Run kernel(function, *arguments), passing the compiled function as a plain pointer.
+
+    One cached kernel then serves every function of that signature.
+    """
+    with numba.core.compiler_lock.global_compiler_lock:
+        if kernel not in _ready:
+            kernel.compile((numba.types.FunctionType(signature), *map(numba.typeof, arguments)))
+            kernel.disable_compile()
+            _ready.add(kernel)
+    return kernel(function, *arguments)
+
+
+_ready: set[Any] = set()

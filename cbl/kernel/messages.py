@@ -1,0 +1,109 @@
+"""Messages in memory, and the sums over a neighbourhood that rules take of them.
+
+A message is `count` pairs of index and value. With count = DENSE, the values are the whole row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import types
+
+from cbl.kernel.jit import compiled, helper
+from cbl.kernel.lanes import LANES, aligned_zeros, padded
+from cbl.kernel.rows import add_scaled, find_at_least
+
+Row = np.ndarray
+DENSE = -1
+SMALLEST = 5e-324
+
+# What an operator notes about its latest message. The hints may change its speed, never Q(x).
+BITS, SCALE, HINT, SECOND_HINT = range(4)
+NOTES = 4
+
+_row = types.float64[::1]
+# (x, m, settings, key, indices, values, notes) -> count
+OPERATOR = types.int64(_row, types.int64, _row, types.uint64, types.uint32[::1], _row, _row)
+
+
+class Mailbox(NamedTuple):
+    """One message for each sender."""
+
+    counts: np.ndarray
+    indices: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def empty(cls, senders: int, m: int) -> "Mailbox":
+        room = padded(m) + LANES  # append_positions writes past the end
+        return cls(
+            np.zeros(senders, dtype=np.int64),
+            aligned_zeros(senders, room, dtype=np.uint32),
+            aligned_zeros(senders, room),
+        )
+
+    def dense(self, senders: slice, m: int) -> np.ndarray:
+        """These senders' messages as [sender, hypothesis]."""
+        slots = np.arange(self.counts.size)[senders]
+        rows = np.zeros((slots.size, padded(m)))
+        _expand(self, slots, rows)
+        return rows[:, :m]
+
+
+class Wiring(NamedTuple):
+    """Rows of A − I in CSR form, with mailbox slots for columns."""
+
+    starts: np.ndarray
+    slots: np.ndarray
+    weights: np.ndarray
+
+
+@helper
+def worth_listing(count: int, m: int) -> bool:
+    """Beyond this share, adding a whole row is quicker than adding its entries one by one."""
+    return count * 8 <= m
+
+
+@helper
+def listed_if_sparse(values: np.ndarray, m: int, indices: np.ndarray) -> int:
+    """Turn a whole row of values into a message. Returns its count."""
+    values[m : m + LANES] = 0.0
+    count = find_at_least(values, m, SMALLEST, indices)
+    if not worth_listing(count, m):
+        return DENSE
+    for j in range(count):
+        values[j] = values[indices[j]]
+    return count
+
+
+@helper
+def add_message(row: np.ndarray, weight: float, mailbox: Mailbox, slot: int) -> None:
+    """row += weight * q_slot"""
+    count, indices, values = mailbox.counts[slot], mailbox.indices[slot], mailbox.values[slot]
+    if count == DENSE:
+        add_scaled(row, weight, values)
+    for j in range(count):
+        row[indices[j]] += weight * values[j]
+
+
+@helper
+def add_differences(row: np.ndarray, wiring: Wiring, mailbox: Mailbox, i: int) -> None:
+    """row += Σ_j A_ij (q_j − q_i)"""
+    for link in range(wiring.starts[i], wiring.starts[i + 1]):
+        at = np.uint64(link)
+        add_message(row, wiring.weights[at], mailbox, wiring.slots[at])
+
+
+@helper
+def pool(mailbox: Mailbox, senders: int) -> None:
+    """Put the sum of all messages in the slot after the last sender."""
+    total = mailbox.values[senders][:-LANES]
+    total[:] = 0.0
+    for slot in range(senders):
+        add_message(total, 1.0, mailbox, slot)
+    mailbox.counts[senders] = DENSE
+
+
+@compiled
+def _expand(mailbox: Mailbox, slots: np.ndarray, rows: np.ndarray) -> None:
+    for i in range(slots.size):
+        add_message(rows[i], 1.0, mailbox, slots[i])

@@ -1,0 +1,175 @@
+"""What happens after each step of any rule: the stopping test, the history, the divergence test.
+
+A rule's state is [agent, slot, hypothesis], and its log-beliefs are the sum of the first two slots.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cbl.kernel.jit import compiled, helper, subroutine
+from cbl.kernel.softmax import masked_max, masked_sums, workspace
+
+RUNNING, CONVERGED, DIVERGED = range(3)
+HISTORY_POINTS = 128
+_WARM_UP = 4  # the first points are recorded at steps 0, 1, 2 and 4, whatever the stride
+
+# Without divergence, log-beliefs stay within a small multiple of all the evidence seen.
+_BLOW_UP = 1000.0
+
+STATUS = np.dtype(
+    [
+        *[(name, np.int64) for name in ("outcome", "step", "bits", "witness", "points", "stride")],
+        *[(name, np.int64) for name in ("met_since", "bits_when_met")],
+        *[(name, np.float64) for name in ("target", "stay", "prior_peak", "step_peak")],
+        ("by_distance", np.bool_),
+    ],
+    align=True,
+)
+POINT = np.dtype(
+    [("step", np.int64), ("bits", np.int64)]
+    + [(name, np.float64) for name in ("belief", "error", "log_worst", "confidence")]
+)
+
+
+class Monitor(NamedTuple):
+    status: np.ndarray
+    history: np.ndarray
+    optimal: np.ndarray
+    rivals: np.ndarray  # 0 at each θ ∉ Θ*, and −∞ elsewhere
+    scratch: np.ndarray
+
+    @classmethod
+    def create(cls, m: int, optimal: np.ndarray, **settings: float) -> "Monitor":
+        """Settings are fields of STATUS. A target of 0 never stops, a stride of 0 never records."""
+        status = np.zeros(1, STATUS)
+        for name, value in {"met_since": -1, **settings}.items():
+            status[name] = value
+        rivals, scratch = workspace(m)
+        rivals[optimal] = -np.inf
+        history = np.zeros(HISTORY_POINTS + _WARM_UP + 1, POINT)
+        return cls(status, history, optimal.astype(np.uint32), rivals, scratch)
+
+
+@subroutine
+def _summary(
+    monitor: Monitor, state: np.ndarray, i: int
+) -> tuple[float, float, float, float, float]:
+    """Agent i's belief in Θ*, ‖μ̃ − μ*‖, log max_{θ ∉ Θ*} μ̃, max μ̃ and max log μ."""
+    first, second = state[i, 0], state[i, 1]
+    top = rival = masked_max(first, second, monitor.rivals)
+    wrong, squares = masked_sums(first, second, monitor.rivals, rival, monitor.scratch)
+    for w in monitor.optimal:
+        top = max(top, first[w] + second[w])
+    right = 0.0
+    for w in monitor.optimal:
+        right += np.exp(first[w] + second[w] - top)
+    total = right + wrong * np.exp(rival - top)
+    log_worst = rival - top - np.log(total)
+    distance = np.exp(log_worst) * np.sqrt(wrong**2 + squares)
+    return right / total, distance, log_worst, 1 / total, top
+
+
+@helper
+def _plainly_wrong(monitor: Monitor, state: np.ndarray, i: int, target: float) -> bool:
+    """Whether some rival's belief reaches the target even with the largest possible normaliser."""
+    first, second = state[i, 0], state[i, 1]
+    top = rival = masked_max(first, second, monitor.rivals)
+    for w in monitor.optimal:
+        top = max(top, first[w] + second[w])
+    return rival - top >= np.log(target * first.size)
+
+
+@subroutine
+def _meets_target(monitor: Monitor, state: np.ndarray) -> bool:
+    """Begin with the agent that failed last time, so that most rounds read a single row."""
+    status, n = monitor.status[0], state.shape[0]
+    allowance = status.target * n if status.by_distance else status.target
+    if _plainly_wrong(monitor, state, status.witness, allowance):
+        return False
+    error, largest, start = 0.0, 0.0, status.witness
+    for offset in range(n):
+        i = (start + offset) % n
+        _, distance, log_worst, _, _ = _summary(monitor, state, i)
+        own = distance if status.by_distance else np.exp(log_worst)
+        error = error + own if status.by_distance else own
+        if own > largest:
+            largest, status.witness = own, i
+        if not error < allowance:
+            return False
+    return True
+
+
+@subroutine
+def _record(monitor: Monitor, state: np.ndarray) -> None:
+    status, n = monitor.status[0], state.shape[0]
+    point = monitor.history[status.points]
+    point.step, point.bits = status.step, status.bits
+    point.error, point.confidence, point.log_worst = 0.0, 0.0, -np.inf
+    limit = _BLOW_UP * (1 + status.prior_peak + status.step * status.step_peak)
+    for i in range(n):
+        belief, distance, log_worst, confidence, top = _summary(monitor, state, i)
+        if i == 0:
+            point.belief = belief
+        point.error += distance / n
+        point.confidence += confidence / n
+        point.log_worst = max(point.log_worst, log_worst)
+        if not abs(top) <= limit:
+            status.outcome = DIVERGED
+
+
+@helper
+def _due(step: int, stride: int) -> bool:
+    return step % stride == 0 or step <= 2 or step == 4
+
+
+@helper
+def _thin(monitor: Monitor) -> None:
+    """Drop every other point and record half as often, so that memory does not grow."""
+    status, kept = monitor.status[0], 0
+    status.stride *= 2
+    for j in range(status.points):
+        if _due(monitor.history[j].step, status.stride):
+            monitor.history[kept] = monitor.history[j]
+            kept += 1
+    status.points = kept
+
+
+@subroutine
+def _watch(monitor: Monitor, state: np.ndarray) -> bool:
+    status = monitor.status[0]
+    if status.target > 0:
+        if not _meets_target(monitor, state):
+            status.met_since = -1
+        else:
+            if status.met_since < 0:
+                status.met_since, status.bits_when_met = status.step, status.bits
+            if status.step >= status.stay * status.met_since:
+                status.outcome = CONVERGED
+    if status.stride and _due(status.step, status.stride):
+        _record(monitor, state)
+        status.points += 1
+        if status.points == monitor.history.size - 1:
+            _thin(monitor)
+    return status.outcome != RUNNING
+
+
+@helper
+def after_step(monitor: Monitor, state: np.ndarray, bits: int) -> bool:
+    """Count one more step, which sent these bits. Returns whether the run has ended."""
+    status = monitor.status[0]
+    status.step += 1
+    status.bits += bits
+    return _watch(monitor, state)
+
+
+@compiled
+def watch(monitor: Monitor, state: np.ndarray) -> bool:
+    """Look at the state as it stands. Returns whether the run has ended."""
+    return _watch(monitor, state)
+
+
+@compiled
+def record(monitor: Monitor, state: np.ndarray) -> None:
+    """Summarise the state in the place after the last point, without keeping it."""
+    _record(monitor, state)

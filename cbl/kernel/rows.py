@@ -1,0 +1,105 @@
+"""Single passes over one padded row."""
+
+import numpy as np
+
+from cbl.kernel import lanes as v
+from cbl.kernel.jit import helper
+from cbl.kernel.lanes import LANES, SET_BITS
+
+
+@helper
+def blocks(length: int) -> int:
+    return (length + LANES - 1) >> 3
+
+
+@helper
+def add_scaled(target: np.ndarray, weight: float, row: np.ndarray) -> None:
+    """target += weight * row"""
+    weights = v.splat(weight)
+    for block in range(blocks(target.size)):
+        j = block * LANES
+        v.store(target, j, v.add(v.load(target, j), v.multiply(weights, v.load(row, j))))
+
+
+@helper
+def add_both(target: np.ndarray, weight: float, row: np.ndarray, other: np.ndarray) -> None:
+    """target += weight * row + other"""
+    weights = v.splat(weight)
+    for block in range(blocks(target.size)):
+        j = block * LANES
+        step = v.add(v.multiply(weights, v.load(row, j)), v.load(other, j))
+        v.store(target, j, v.add(v.load(target, j), step))
+
+
+@helper
+def mean(row: np.ndarray, m: int) -> float:
+    sums = v.splat(0.0)
+    for block in range(blocks(m)):
+        sums = v.add(sums, v.load(row, block * LANES))
+    return v.total(sums) / m
+
+
+@helper
+def largest_magnitude(row: np.ndarray, length: int) -> float:
+    # Two running maxima, from both ends, so that neither waits for the other.
+    front = back = v.splat(0.0)
+    last = blocks(length) - 1
+    for block in range(last // 2 + 1):
+        front = v.larger(v.magnitude(v.load(row, block * LANES)), front)
+        back = v.larger(v.magnitude(v.load(row, (last - block) * LANES)), back)
+    return v.largest(v.larger(front, back))
+
+
+@helper
+def _sum_of_squares(row: np.ndarray, m: int, scale: float) -> float:
+    sums = v.splat(0.0)
+    for block in range(blocks(m)):
+        x = v.multiply(v.load(row, block * LANES), v.splat(scale))
+        sums = v.add(sums, v.multiply(x, x))
+    return v.total(sums)
+
+
+@helper
+def norm(row: np.ndarray, m: int) -> float:
+    """The Euclidean norm, also where the squares overflow or underflow."""
+    squares = _sum_of_squares(row, m, 1.0)
+    if 1e-280 < squares < 1e280:
+        return np.sqrt(squares)
+    scale = 2.0**600 if squares < 1 else 2.0**-600
+    return np.sqrt(_sum_of_squares(row, m, scale)) / scale
+
+
+@helper
+def count_at_least(row: np.ndarray, length: int, threshold: float) -> int:
+    """How many magnitudes reach a positive threshold."""
+    count, thresholds = 0, v.splat(threshold)
+    for block in range(blocks(length)):
+        count += v.bit_count(v.at_least(v.magnitude(v.load(row, block * LANES)), thresholds))
+    return count
+
+
+@helper
+def append_positions(positions: np.ndarray, count: int, mask: int, start: int) -> int:
+    """Append the lanes set in mask, with no branch. It may write a whole vector past the end."""
+    v.copy_shifted(positions, count, SET_BITS, mask * LANES, start)
+    return count + v.bit_count(mask)
+
+
+@helper
+def find_at_least(row: np.ndarray, length: int, threshold: float, positions: np.ndarray) -> int:
+    """List, in order, where magnitudes reach a positive threshold. Returns their number."""
+    count, thresholds = 0, v.splat(threshold)
+    for block in range(blocks(length)):
+        mask = v.at_least(v.magnitude(v.load(row, block * LANES)), thresholds)
+        count = append_positions(positions, count, mask, block * LANES)
+    return count
+
+
+@helper
+def add_constant(row: np.ndarray, m: int, constant: float) -> None:
+    """row[:m] += constant, which leaves the padding at zero."""
+    constants = v.splat(constant)
+    for block in range(m >> 3):
+        v.store(row, block * LANES, v.add(v.load(row, block * LANES), constants))
+    for j in range(m >> 3 << 3, m):
+        row[j] += constant

@@ -1,0 +1,59 @@
+"""Normalising one agent's log-beliefs, held as the sum of two rows."""
+
+import numpy as np
+
+from cbl.kernel import lanes as v
+from cbl.kernel.jit import helper, subroutine
+from cbl.kernel.lanes import LANES
+from cbl.kernel.rows import append_positions, blocks
+
+# Terms this far below the largest vanish in float64. After a few rounds nearly all are.
+_NEGLIGIBLE = 45.0
+
+
+def workspace(m: int) -> tuple[np.ndarray, np.ndarray]:
+    """A mask that counts all m hypotheses, and scratch space for the functions below."""
+    mask = v.aligned_zeros(v.padded(m))
+    mask[m:] = -np.inf
+    return mask, np.zeros(mask.size + LANES, np.uint32)
+
+
+@subroutine
+def masked_max(first: np.ndarray, second: np.ndarray, mask: np.ndarray) -> float:
+    """The largest of first + second + mask, where the mask is 0 to count and −∞ to skip."""
+    front = back = v.splat(-np.inf)
+    last = blocks(first.size) - 1
+    for block in range(last // 2 + 1):
+        front = v.larger(_sum(first, second, mask, block * LANES), front)
+        back = v.larger(_sum(first, second, mask, (last - block) * LANES), back)
+    return v.largest(v.larger(front, back))
+
+
+@subroutine
+def masked_sums(
+    first: np.ndarray, second: np.ndarray, mask: np.ndarray, top: float, scratch: np.ndarray
+) -> tuple[float, float]:
+    """Σ exp(y − top) and Σ exp(y − top)², over the y that the mask counts; top is their largest."""
+    count, floor = 0, v.splat(top - _NEGLIGIBLE)
+    for block in range(blocks(first.size)):
+        relevant = v.at_least(_sum(first, second, mask, block * LANES), floor)
+        count = append_positions(scratch, count, relevant, block * LANES)
+    terms = squares = 0.0
+    for j in range(count):
+        term = np.exp(first[scratch[j]] + second[scratch[j]] - top)
+        terms += term
+        squares += term * term
+    return terms, squares
+
+
+@helper
+def log_sum_exp(
+    first: np.ndarray, second: np.ndarray, mask: np.ndarray, scratch: np.ndarray
+) -> float:
+    top = masked_max(first, second, mask)
+    return top + np.log(masked_sums(first, second, mask, top, scratch)[0])
+
+
+@helper
+def _sum(first: np.ndarray, second: np.ndarray, mask: np.ndarray, start: int) -> object:
+    return v.add(v.add(v.load(first, start), v.load(second, start)), v.load(mask, start))

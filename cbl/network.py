@@ -1,0 +1,194 @@
+"""The communication network: a mixing matrix A, its spectral gap δ, and β = ‖I − A‖₂."""
+
+import math
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from cbl.checks import fits_in_memory, fraction, real_array, whole
+from theory import spectra
+
+_TOLERANCE = 1e-9
+_BYTES_PER_LINK = 100  # while a network is being built
+_ER_ATTEMPTS = 200
+
+
+class Network:
+    """A connected, undirected network with a symmetric, doubly stochastic mixing matrix.
+
+    Build one with a class method. All but `from_matrix` use Metropolis weights,
+    A_ij = 1/(1 + max(d_i, d_j)).
+    """
+
+    def __init__(
+        self, matrix: Any, names: Sequence[Hashable] | None = None, label: str = "matrix"
+    ) -> None:
+        self.matrix = _mixing_matrix(matrix)
+        self.agents: int = self.matrix.shape[0]
+        self.names = None if names is None else tuple(names)
+        self.label = label
+        if self.names is not None and not len(self.names) == len(set(self.names)) == self.agents:
+            raise ValueError(f"names must be {self.agents} different values, one for each agent")
+        self.degrees = np.diff(self.matrix.indptr).astype(np.int64) - 1
+
+    def __repr__(self) -> str:
+        return f"<Network {self.label}: {self.agents} agents, {self.links // 2} edges>"
+
+    @property
+    def links(self) -> int:
+        """The number of directed links: twice the edges."""
+        return self.matrix.nnz - self.agents
+
+    @cached_property
+    def _extremes(self) -> tuple[float, float]:
+        return spectra.extremes(self.matrix)
+
+    @property
+    def delta(self) -> float:
+        """The spectral gap δ = 1 − |λ₂|, with λ₂ second in magnitude."""
+        return spectra.spectral_gap(*self._extremes)
+
+    @property
+    def beta(self) -> float:
+        """β = ‖I − A‖₂."""
+        return self._extremes[1]
+
+    @property
+    def lambda2(self) -> float:
+        """The second largest eigenvalue of A, with its sign."""
+        return 1 - self._extremes[0]
+
+    @classmethod
+    def from_matrix(cls, matrix: Any, names: Sequence[Hashable] | None = None) -> "Network":
+        """Your own mixing matrix, dense or sparse."""
+        return cls(matrix, names)
+
+    @classmethod
+    def from_graph(cls, graph: Any) -> "Network":
+        """A NetworkX graph, in its node order. Attributes, loops and repeated edges do not count."""
+        if graph.is_directed():
+            raise ValueError(
+                "the graph is directed, and the method needs two-way links: "
+                "pass graph.to_undirected() if every link is two-way"
+            )
+        position = {node: i for i, node in enumerate(graph)}
+        edges = np.array([(position[u], position[v]) for u, v in graph.edges()], dtype=np.int64)
+        n = len(position)
+        return cls(_metropolis(n, *edges.reshape(-1, 2).T), list(graph), graph.name or "graph")
+
+    @classmethod
+    def path(cls, n: int) -> "Network":
+        nodes = _nodes(n, degree=2)
+        return cls(_metropolis(nodes.size, nodes[:-1], nodes[1:]), label=f"path:{nodes.size}")
+
+    @classmethod
+    def ring(cls, n: int) -> "Network":
+        nodes = _nodes(n, degree=2)
+        return cls(_metropolis(nodes.size, nodes, np.roll(nodes, 1)), label=f"ring:{nodes.size}")
+
+    @classmethod
+    def torus(cls, n: int) -> "Network":
+        """The most nearly square grid of n agents, wrapped round. A prime n gives a ring."""
+        nodes = _nodes(n, degree=4)
+        n = nodes.size
+        grid = nodes.reshape(next(r for r in range(math.isqrt(n), 0, -1) if n % r == 0), -1)
+        beside = np.concatenate([np.roll(grid, 1, axis).ravel() for axis in (0, 1)])
+        return cls(_metropolis(n, np.tile(nodes, 2), beside), label=f"torus:{n}")
+
+    @classmethod
+    def complete(cls, n: int) -> "Network":
+        n = _nodes(n, degree=n).size
+        return cls(np.full((n, n), 1 / n), label=f"complete:{n}")
+
+    @classmethod
+    def erdos_renyi(cls, n: int, p: float, seed: int = 0) -> "Network":
+        """The first connected draw in which each edge is present with probability p."""
+        p = fraction("p", p)
+        n = _nodes(n, degree=p * whole("n", n, least=0)).size
+        rng, pairs = np.random.default_rng(whole("seed", seed, least=0)), n * (n - 1) // 2
+        row_starts = np.arange(n).cumsum()  # pair (i + 1, j), for j ≤ i, is row_starts[i] + j
+        for _ in range(_ER_ATTEMPTS):
+            chosen = rng.choice(pairs, rng.binomial(pairs, p), replace=False, shuffle=False)
+            rows = np.searchsorted(row_starts, chosen, side="right") - 1
+            matrix = _metropolis(n, rows + 1, chosen - row_starts[rows])
+            if connected_components(matrix, return_labels=False) == 1:
+                return cls(matrix, label=f"er:{n}:{p:.4g}")
+        raise ValueError(
+            f"all {_ER_ATTEMPTS} draws with n = {n} and p = {p:g} were disconnected; "
+            f"p should exceed log(n)/n = {math.log(n) / n:.3g}"
+        )
+
+    @classmethod
+    def parse(cls, text: str) -> "Network":
+        """The network that a label such as torus:100 or er:100:0.2 names."""
+        forms = "path:N, ring:N, torus:N, complete:N, er:N:P, er:N:P:SEED, er-log:N, er-sqrt:N"
+        match text.strip().lower().split(":"):
+            case ["path" | "ring" | "torus" | "complete" as kind, n] if n.isdecimal():
+                return getattr(cls, kind)(int(n))
+            case ["er", n, p, *seed] if (n + "".join(seed)).isdecimal() and len(seed) < 2:
+                return cls.erdos_renyi(int(n), float(p), *map(int, seed))
+            case ["er-log" | "er-sqrt" as kind, n] if n.isdecimal():
+                size = _nodes(int(n), degree=2).size
+                p_er = 2 * math.log(size) / size if kind == "er-log" else 2 / math.sqrt(size)
+                return cls.erdos_renyi(size, min(1.0, p_er))
+        raise ValueError(f"unknown network {text!r}. The forms are {forms}")
+
+
+def _nodes(n: int, degree: float) -> np.ndarray:
+    n = whole("n, the number of agents,", n, least=2)
+    fits_in_memory(f"a network of {n:,} agents", _BYTES_PER_LINK * n * (degree + 1))
+    return np.arange(n)
+
+
+def _metropolis(n: int, u: np.ndarray, v: np.ndarray) -> sparse.csr_array:
+    u, v = u[u != v], v[u != v]
+    weights = sparse.csr_array((np.ones(2 * u.size), (np.r_[u, v], np.r_[v, u])), shape=(n, n))
+    degrees = np.diff(weights.indptr)
+    weights.data = 1 / (1 + np.maximum(degrees.repeat(degrees), degrees[weights.indices]))
+    return weights + sparse.diags_array(1 - weights.sum(axis=1), shape=(n, n))
+
+
+def _mixing_matrix(given: Any) -> sparse.csr_array:
+    if not sparse.issparse(given):
+        given = real_array("the matrix", given, "agent", "agent")
+    n = given.shape[0]
+    if given.shape != (n, n):
+        raise ValueError(f"the matrix must be square, got shape {given.shape}")
+    if n < 2:
+        raise ValueError(f"a network needs at least 2 agents, got {n}")
+    matrix = sparse.csr_array(given, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if not np.isfinite(matrix.data).all():
+        raise ValueError("the matrix holds NaN or infinity")
+    if (matrix.data < 0).any():
+        i, j = np.unravel_index(matrix.argmin(), matrix.shape)
+        raise ValueError(f"the matrix has a negative weight: A[{i}, {j}] = {matrix[i, j]:g}")
+    if (asymmetry := abs(matrix - matrix.T)).max() > _TOLERANCE:
+        i, j = np.unravel_index(asymmetry.argmax(), matrix.shape)
+        raise ValueError(
+            f"the matrix is not symmetric: A[{i}, {j}] = {matrix[i, j]:g} "
+            f"but A[{j}, {i}] = {matrix[j, i]:g}"
+        )
+    sums = matrix.sum(axis=1)
+    if abs(sums[row := abs(sums - 1).argmax()] - 1) > _TOLERANCE:
+        raise ValueError(f"the matrix is not doubly stochastic: row {row} sums to {sums[row]:.12g}")
+    if not (diagonal := matrix.diagonal()).all():
+        raise ValueError(f"the matrix has a zero on its diagonal, in row {diagonal.argmin()}")
+    count, component = connected_components(matrix, directed=False)
+    if count > 1:
+        sizes = sorted(np.bincount(component).tolist(), reverse=True)
+        listed = ", ".join(map(str, sizes[:10])) + (", ..." if count > 10 else "")
+        raise ValueError(
+            f"the network is disconnected: it has {count} components, of {listed} agents"
+        )
+    if asymmetry.nnz or abs(sums - 1).max() > 1e-13:
+        # Log-beliefs grow with t, so a weight that is off by 1e-9 would grow with them.
+        matrix = (matrix + matrix.T) / 2
+        matrix.setdiag(matrix.diagonal() + 1 - matrix.sum(axis=1))
+    matrix.data.flags.writeable = False
+    return matrix

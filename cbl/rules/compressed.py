@@ -1,0 +1,130 @@
+"""The paper's rule, Eq. 5, in the memory-efficient form of Algorithm 2."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+import theory
+from cbl.checks import fraction, whole
+from cbl.compress import Operator
+from cbl.kernel.jit import compiled, helper
+from cbl.kernel.loop import Block, Crew, run_steps
+from cbl.kernel.messages import Mailbox, Row, add_differences, add_message
+from cbl.kernel.monitor import Monitor
+from cbl.kernel.rows import add_both, add_constant, mean
+from cbl.kernel.softmax import log_sum_exp
+from cbl.network import Network
+from cbl.problem import BaseProblem
+from cbl.rules.base import LONGEST_PERIOD, RowRule
+
+# Slots of the state. With Y = log μ: D = Y − H, H = log μ̂, and PULL = log c − H = Σ_j A_ij (H_j − H_i).
+D, H, PULL = range(3)
+GAMMA, CENTRE, NORMALISE = range(3)
+NAMED_STEPS = ("paper", "repaired", "dagger")  # γ*, γ** and γ†
+
+
+@helper
+def _offer(crew: Crew, i: int, step: int, G: Row) -> int:
+    return D  # q_i = Q(Y_i − H_i)
+
+
+@helper
+def _update(crew: Crew, i: int, step: int, G: Row, inbox: Mailbox) -> None:
+    agent, gamma = crew.state[i], crew.constants[GAMMA]
+    add_message(agent[H], 1.0, inbox, i)  # Eq. 5a: H_i += q_i,
+    add_message(agent[D], -1.0, inbox, i)  # which leaves Y_i as it is
+    add_differences(agent[PULL], crew.wiring, inbox, i)
+    add_both(agent[D], gamma, agent[PULL], G)  # Eq. 5b: Y_i += γ Σ_j A_ij (H_j − H_i) + G_i
+
+    # Neither of these is in the paper.
+    if crew.constants[NORMALISE]:
+        add_constant(agent[D], crew.m, -log_sum_exp(agent[D], agent[H], crew.real, crew.scratch))
+    elif crew.constants[CENTRE]:
+        add_constant(agent[D], crew.m, -mean(G, crew.m))
+
+
+@compiled
+def _kernel(
+    compress: Any, crew: Crew, block: Block, monitor: Monitor, speak: bool, listen: bool
+) -> None:
+    run_steps(_offer, _update, compress, crew, block, monitor, speak, listen)
+
+
+@dataclass(frozen=True)
+class CompressedBeliefs(RowRule):
+    """Eq. 5. With Y = log μ, H = log μ̂ and G the round's log-likelihoods:
+
+        H ← H + Q(Y − H)        Y ← Y − γ (I − A) H + G
+
+    `gamma` is a number in (0, 1], or "paper" (γ*), "repaired" (γ**) or "dagger" (γ†). By default
+    it is min(1, 0.9 γ_crit), which is stable for every operator; `cbl.tune` finds a faster one.
+
+    Three options depart from the paper. `centre` subtracts from the prior and from each row of G
+    its mean over hypotheses. `normalise` normalises μ in place after every round. `period` takes
+    one step, and sends one message, for the summed evidence of that many rounds.
+    """
+
+    operator: Operator
+    gamma: float | str | None = None
+    _: KW_ONLY
+    centre: bool = False
+    normalise: bool = False
+    period: int = 1
+
+    slots = 3
+    kernel = staticmethod(_kernel)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.operator, Operator):
+            raise ValueError(
+                f"operator must be a cbl.Operator, such as TopK(20), got {self.operator!r}"
+            )
+        if isinstance(self.gamma, str):
+            if self.gamma not in NAMED_STEPS:
+                raise ValueError(f"gamma must be a number or in {NAMED_STEPS}, got {self.gamma!r}")
+        elif self.gamma is not None:
+            object.__setattr__(self, "gamma", fraction("gamma (γ)", self.gamma))
+        if self.centre and self.normalise:
+            raise ValueError("choose centre or normalise: normalising removes any shift of a row")
+        object.__setattr__(self, "period", whole("period", self.period, most=LONGEST_PERIOD))
+
+    @property
+    def label(self) -> str:
+        options = ["centred"] * self.centre + ["normalised"] * self.normalise
+        options += [f"period {self.period}"] * (self.period > 1)
+        return ", ".join([self.operator.label, *options])
+
+    def step_size(self, network: Network, m: int) -> float:
+        """γ as a number."""
+        if isinstance(self.gamma, float):
+            return self.gamma
+        if self.gamma is None:
+            return min(1.0, 0.9 * self._named_step("critical", network, m))
+        return self._named_step(self.gamma, network, m)
+
+    def _named_step(self, name: str, network: Network, m: int) -> float:
+        omega = self.operator.omega(m)
+        return theory.step_size(name, delta=network.delta, beta=network.beta, omega=omega)
+
+    def resolved(self, problem: BaseProblem, network: Network) -> Self:
+        return replace(self, gamma=self.step_size(network, problem.hypotheses))
+
+    def divergence_hint(self, network: Network, m: int) -> str:
+        return (
+            f"γ = {self.step_size(network, m):.4g} is too large for {self.operator.label} on this "
+            f"network. The stable range is 0 < γ < γ_crit = "
+            f"{self._named_step('critical', network, m):.4g}, if the operator keeps to its ω"
+        )
+
+    @property
+    def compressor(self) -> Operator:
+        return self.operator
+
+    def constants(self, m: int) -> np.ndarray:
+        if not isinstance(self.gamma, float):
+            raise ValueError("gamma must be a number here: use rule.resolved(problem, network)")
+        return np.array([self.gamma, self.centre, self.normalise])
+
+    def initial(self, log_prior: np.ndarray) -> np.ndarray:
+        return log_prior - log_prior.mean(axis=1, keepdims=True) if self.centre else log_prior

@@ -1,0 +1,209 @@
+"""`run`, and the resumable simulation behind it."""
+
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+
+from cbl.checks import fraction, whole
+from cbl.kernel import monitor as watching
+from cbl.kernel.monitor import CONVERGED, DIVERGED, RUNNING, Monitor
+from cbl.kernel.streams import COMPRESSION, agent_keys
+from cbl.network import Network
+from cbl.problem import BaseProblem
+from cbl.progress import Progress
+from cbl.rules import Rule
+from cbl.simulate.feed import Feed, evidence_for, matched
+from cbl.simulate.result import Mark, Result
+
+MAX_ROUNDS = 10**8
+RECORD_EVERY = 32
+ERRORS = ("belief", "distance")
+_BLOCK_SECONDS = 0.05  # compiled code cannot be interrupted, so it runs in blocks this short
+_FIRST_BLOCK = 2**15  # entries of state to update; small enough even for a Python operator
+
+
+class DivergenceError(ArithmeticError):
+    """The beliefs grew without bound."""
+
+
+def run(
+    problem: BaseProblem,
+    network: Network,
+    rule: Rule,
+    *,
+    rounds: int | None = None,
+    until: float | None = None,
+    observations: Any = None,
+    seed: int = 0,
+    max_rounds: int = MAX_ROUNDS,
+    error: str = "belief",
+    stay: float = 1,
+    record_every: int | None = None,
+    progress: bool = True,
+) -> Result:
+    """Run for `rounds`, `until` an error is reached, or through the given `observations`.
+
+    Given several of these, it stops at whichever comes first. `until=ε` stops at the first round
+    in which every agent's belief in every θ ∉ Θ* is below ε. With `error="distance"` it tests
+    Fig. 2's error instead, the mean over agents of ‖μ̃ − μ*‖. With `stay=2`, an error first met
+    at round t must hold through round 2t.
+
+    The history has a point every `record_every` rounds at first, and halves its resolution
+    whenever it passes 128 points.
+    """
+    if rounds is None and until is None and observations is None:
+        raise ValueError("say how long to run: pass rounds=, until= or observations=")
+    simulation = Simulation(
+        problem,
+        network,
+        rule,
+        until=until,
+        observations=observations,
+        seed=seed,
+        error=error,
+        stay=stay,
+        record_every=record_every,
+    )
+    length = simulation.length(rounds)
+    limit = whole("max_rounds", max_rounds)
+    if length is not None:
+        limit = length if until is None else min(length, limit)
+    with Progress(simulation.rule.label, length, progress) as bar:
+        simulation.advance(limit, bar)
+    result = simulation.result()
+    if result.converged is False and limit != length:
+        warnings.warn(
+            f"the error is not yet below {until:g} after max_rounds = {limit:,}", stacklevel=2
+        )
+    return result
+
+
+def monitor_for(
+    problem: BaseProblem, until: float | None, error: str, stay: float, stride: int
+) -> Monitor:
+    m = problem.hypotheses
+    optimal = problem.optimal if problem.has_truth else np.zeros(0, np.int64)
+    if until is not None:
+        until = fraction("until", until, include_one=False)
+        if not problem.has_truth:
+            raise ValueError("until needs the problem's truth, to know which hypotheses are wrong")
+        if optimal.size == m:
+            raise ValueError("until has nothing to wait for: every hypothesis is optimal")
+    if error not in ERRORS:
+        raise ValueError(f"error must be one of {ERRORS}, got {error!r}")
+    if not 1 <= stay < np.inf:
+        raise ValueError(f"stay must be at least 1, got {stay!r}")
+    return Monitor.create(
+        m,
+        optimal if optimal.size < m else optimal[:0],
+        target=until or 0.0,
+        by_distance=error == "distance",
+        stay=stay,
+        stride=stride,
+        prior_peak=-np.log(problem.prior.min()),
+    )
+
+
+class Simulation:
+    """A run that can be advanced a little at a time. Its arguments are those of `run`."""
+
+    def __init__(
+        self,
+        problem: BaseProblem,
+        network: Network,
+        rule: Rule,
+        *,
+        until: float | None = None,
+        observations: Any = None,
+        seed: int = 0,
+        error: str = "belief",
+        stay: float = 1,
+        record_every: int | None = None,
+    ) -> None:
+        if not isinstance(rule, Rule):
+            raise ValueError(
+                f"rule must be a rule, as CompressedBeliefs(TopK(20)) is; got {rule!r}"
+            )
+        problem, observations = matched(problem, network, observations)
+        n, m = problem.agents, problem.hypotheses
+        every = RECORD_EVERY if record_every is None else whole("record_every", record_every)
+        self.monitor = monitor_for(problem, until, error, stay, -(-every // rule.period))
+        self.status = self.monitor.status[0]
+        self.feed = Feed(evidence_for(problem, observations, seed), n, m, rule.period)
+        self.problem, self.network = problem, network
+        self.rule = rule.resolved(problem, network)
+        self.process = self.rule.start(network, problem.log_prior, agent_keys(seed, COMPRESSION, n))
+        self.settings = {"seed": int(seed), "until": until, "error": error, "stay": stay}
+        self.settings["observations"] = "sampled" if observations is None else "given"
+        self.rounds = 0
+        self._block_steps = max(1, _FIRST_BLOCK // (n * m * rule.period))
+        watching.watch(self.monitor, self.process.state)
+
+    @property
+    def finished(self) -> bool:
+        return self.status["outcome"] != RUNNING
+
+    def length(self, rounds: int | None) -> int | None:
+        """The rounds asked for, or else all that the observations hold."""
+        available, period = self.feed.evidence.rounds, self.rule.period
+        length = available if rounds is None else whole("rounds", rounds, least=0)
+        if length is not None and available is not None and length > available:
+            raise ValueError(f"rounds = {length}, but the observations hold only {available}")
+        if length is not None and 0 < length < period:
+            raise ValueError(
+                f"{length} rounds are fewer than the period, {period}: no step is taken"
+            )
+        return length
+
+    def advance(self, to_round: int, bar: Progress | None = None) -> None:
+        """Run up to this round, unless the target is met first."""
+        status, period = self.status, self.rule.period
+        while not self.finished and (left := to_round // period - int(status["step"])) > 0:
+            began = time.perf_counter()
+            count = min(left, self._block_steps, self.feed.most_steps)
+            block, peak = self.feed.steps(int(status["step"]), count)
+            status["step_peak"] = max(status["step_peak"], peak)
+            self.process.advance(block, self.monitor)
+            speed = count / (time.perf_counter() - began + 1e-9)
+            self._block_steps = max(1, min(16 * self._block_steps, int(speed * _BLOCK_SECONDS)))
+            if bar is not None:
+                done = int(status["step"]) * period
+                bar.update(done, f"round {done:,}")
+        self.rounds = int(status["step"]) * period if self.finished else to_round
+        self._check_divergence()
+
+    def log_weights(self) -> np.ndarray:
+        """The log-beliefs before normalising."""
+        state, m = self.process.state, self.problem.hypotheses
+        return state[:, 0, :m] + state[:, 1, :m]
+
+    def _check_divergence(self) -> None:
+        if self.status["outcome"] == DIVERGED:
+            hint = self.rule.divergence_hint(self.network, self.problem.hypotheses)
+            raise DivergenceError(f"the run diverged by round {self.rounds:,}: {hint}")
+
+    def result(self) -> Result:
+        status, period = self.status, self.rule.period
+        watching.record(self.monitor, self.process.state)
+        with np.errstate(invalid="ignore", over="ignore"):
+            log_weights = self.log_weights()
+            if not np.isfinite(log_weights).all():
+                status["outcome"] = DIVERGED
+        self._check_divergence()
+        points = self.monitor.history[: status["points"] + 1].copy()
+        if points[-2]["step"] == points[-1]["step"]:
+            points = points[:-1]
+        converged = bool(status["outcome"] == CONVERGED)
+        met = int(status["met_since"]) * period, int(status["bits_when_met"]), self.network.links
+        return Result.of(
+            self.problem,
+            self.network,
+            self.rule,
+            log_weights,
+            end=Mark(self.rounds, int(status["bits"]), self.network.links),
+            reached=Mark(*met) if converged else None,
+            points=points,
+            settings=self.settings,
+        )
