@@ -1,5 +1,7 @@
 """The constants of one setting: as the paper prints them, and sharper."""
 
+# ruff: noqa: RUF009  (`_constant` only wraps `field`)
+
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from functools import cache
