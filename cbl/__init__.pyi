@@ -19,3 +19,12 @@ from .simulate import Result as Result
 from .simulate import replay as replay
 from .simulate import run as run
 from .simulate import trace as trace
+from .deploy import Agent as Agent
+from .paper.bounds import bounds as bounds
+from .paper.checks import check as check
+from .paper.claims import verify as verify
+from .problem import ContinuousProblem as ContinuousProblem
+from .problem import read_observations as read_observations
+from .rules import BatchedGossip as BatchedGossip
+from .study import sweep as sweep
+from .study import tune as tune

@@ -1,0 +1,1 @@
+"""Users' files, to and from plain graphs, tables and arrays."""

@@ -1,0 +1,93 @@
+"""Arrays to pictures, in one style: sized for print, and safe for colour-blind readers."""
+
+import io
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+PAGE_WIDTH, COLUMN_WIDTH = 7.16, 3.5  # inches, in the paper's journal
+
+# Okabe and Ito's palette, without its yellow, which is faint on white.
+BLACK, ORANGE, SKY, GREEN = "#000000", "#E69F00", "#56B4E9", "#009E73"
+BLUE, VERMILION, PURPLE, GREY = "#0072B2", "#D55E00", "#CC79A7", "#777777"
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK, GREY)
+
+# One colour and dash for each of the paper's operators, wherever it appears.
+OPERATORS: dict[str, dict[str, Any]] = {
+    "full": {"color": BLACK, "linestyle": "-"},
+    "qsgd:2": {"color": GREEN, "linestyle": "--"},
+    "rand:5%": {"color": ORANGE, "linestyle": ":"},
+    "top:5%": {"color": BLUE, "linestyle": "-"},
+    "top:1%": {"color": VERMILION, "linestyle": "-."},
+}
+
+_STYLE: Any = {
+    **dict.fromkeys(("font.size", "axes.titlesize", "axes.labelsize", "legend.fontsize"), 8),
+    **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), 7),
+    **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False),
+    **dict.fromkeys(("xtick.minor.size", "ytick.minor.size"), 1.2),
+    "figure.titlesize": 9,
+    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+    "axes.grid": True,
+    "axes.linewidth": 0.6,
+    "grid.color": "#e6e6e6",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 3.5,
+}
+
+
+class Picture(Figure):
+    """A figure that a notebook shows by itself. It needs no pyplot, and so no window."""
+
+    def _repr_png_(self) -> bytes:
+        return self.to_bytes("png", dpi=130)
+
+    def to_bytes(self, format: str, dpi: float = 200) -> bytes:
+        """The same picture gives the same bytes: no date is stamped, and fonts are embedded."""
+        buffer, metadata = io.BytesIO(), {"CreationDate": None} if format == "pdf" else None
+        with matplotlib.rc_context({**_STYLE, "pdf.fonttype": 42}):
+            self.savefig(buffer, format=format, dpi=dpi, metadata=metadata)
+        return buffer.getvalue()
+
+
+@contextmanager
+def panels(
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    width: float = PAGE_WIDTH,
+    height: float = 2.6,
+    **sharing: Any,
+) -> Iterator[tuple[Picture, np.ndarray]]:
+    """A figure and its [row, column] axes. Draw inside the block, where the style holds."""
+    with matplotlib.rc_context(_STYLE):
+        figure = Picture(figsize=(width, height), layout="constrained")
+        yield figure, figure.subplots(rows, columns, squeeze=False, **sharing)
+
+
+def plain(text: object) -> str:
+    """A user's text, which Matplotlib will not read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def history(curves: Mapping[str, np.ndarray], label: str) -> Picture:
+    """Belief by round and error by bits or, where no truth is known, confidence by both."""
+    known = "error" in curves
+    style = OPERATORS.get(label, {})
+    with panels(1, 2) as (figure, ((left, right),)):
+        left.plot(curves["round"], curves["belief" if known else "confidence"], **style)
+        confidence = "largest belief, mean over agents"
+        left.set(xlabel="round", ylim=(-0.03, 1.03))
+        left.set_ylabel("first agent's belief in Θ*" if known else confidence)
+        right.plot(curves["bits"], curves["error" if known else "confidence"], **style)
+        right.set_xlabel("bits sent over the network")
+        right.set_ylabel("error, mean of ‖μ̃ − μ*‖" if known else confidence)
+        if known and (curves["error"] > 0).any():
+            right.set_yscale("log", nonpositive="mask")
+        figure.suptitle(plain(label))
+    return figure
