@@ -1,3 +1,4 @@
+from . import certificates as certificates
 from . import spectra as spectra
 from . import symbolic as symbolic
 from .constants import PaperConstants as PaperConstants
