@@ -1,8 +1,17 @@
 """Update rules, one a file."""
 
 from cbl.rules.base import ArrayRule, RowRule, Rule
+from cbl.rules.batched import BatchedGossip
 from cbl.rules.compressed import CompressedBeliefs
 from cbl.rules.log_linear import LogLinear
 from cbl.rules.round import Round
 
-__all__ = ["ArrayRule", "CompressedBeliefs", "LogLinear", "Round", "RowRule", "Rule"]
+__all__ = [
+    "ArrayRule",
+    "BatchedGossip",
+    "CompressedBeliefs",
+    "LogLinear",
+    "Round",
+    "RowRule",
+    "Rule",
+]

@@ -5,12 +5,14 @@ from typing import Any
 
 from cbl import compress
 from cbl.rules.base import Rule
+from cbl.rules.batched import BatchedGossip
 from cbl.rules.compressed import CompressedBeliefs
 from cbl.rules.log_linear import LogLinear
 
 RULES: dict[str, Any] = {
     "compressed": CompressedBeliefs,
     "log-linear": LogLinear,
+    "batched": BatchedGossip,
 }
 
 

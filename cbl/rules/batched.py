@@ -1,0 +1,143 @@
+"""Batched gossip. It is not in the paper; docs/batched-gossip.md argues why it is stable."""
+
+import math
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from cbl.checks import fraction, whole
+from cbl.compress import Operator, RMSQuantiser
+from cbl.kernel.jit import compiled, helper
+from cbl.kernel.loop import Block, Crew, run_steps
+from cbl.kernel.messages import Mailbox, Row, add_differences, add_message
+from cbl.kernel.monitor import Monitor
+from cbl.kernel.rows import mean
+from cbl.network import Network
+from cbl.problem import BaseProblem
+from cbl.rules.base import LONGEST_PERIOD, RowRule
+
+# Slots of the state: D = L + F − h, H = h, PULL = Σ_j A_ij (h_j − h_i), F, U = u, and OFFER = d.
+D, H, PULL, F, U, OFFER = range(6)
+BETA, MOMENTUM = range(2)
+UPTAKE = 0.7  # the share of each flow that the momentum takes up; the rest damps it
+_ROUNDING = 1e-9
+
+
+@helper
+def _growth(step: int) -> float:
+    """r − 1, for message k = step + 1."""
+    return 1 / step if step else 0.0
+
+
+@helper
+def _offer(crew: Crew, i: int, step: int, G: Row) -> int:
+    agent, growth, centre = crew.state[i], _growth(step), mean(G, crew.m)
+    unsent, h, inflow, d = agent[D], agent[H], agent[F], agent[OFFER]
+    for v in range(crew.m):
+        d[v] = unsent[v] + (G[v] - centre) + growth * (inflow[v] - h[v])
+    return OFFER
+
+
+@helper
+def _update(crew: Crew, i: int, step: int, G: Row, inbox: Mailbox) -> None:
+    agent, r = crew.state[i], 1 + _growth(step)
+    unsent, h, pull, inflow, u = agent[D], agent[H], agent[PULL], agent[F], agent[U]
+    d, gain, b = agent[OFFER], 1 / crew.constants[BETA], crew.constants[MOMENTUM]
+    for v in range(crew.m):
+        h[v] *= r
+        pull[v] *= r
+    add_message(h, 1.0, inbox, i)
+    add_differences(pull, crew.wiring, inbox, i)
+    for v in range(crew.m):
+        f, carried = gain * pull[v], r * u[v]
+        inflow[v] = r * inflow[v] + f + carried
+        unsent[v] = d[v] + f + carried
+        u[v] = b * (carried + UPTAKE * f)
+    add_message(unsent, -1.0, inbox, i)
+
+
+@compiled
+def _kernel(
+    compress: Any, crew: Crew, block: Block, monitor: Monitor, speak: bool, listen: bool
+) -> None:
+    run_steps(_offer, _update, compress, crew, block, monitor, speak, listen)
+
+
+@dataclass(frozen=True)
+class BatchedGossip(RowRule):
+    """One short message every `period` rounds. It lies outside the paper's theorems.
+
+    An agent keeps L, its log-prior and all its log-likelihoods, centred over hypotheses; F, what
+    has flowed in from neighbours; a momentum u; and the public estimates h. For message k:
+
+        F, u and every h_j are multiplied by r = k/(k − 1), as the evidence is expected to be
+        h_i ← h_i + Q(L + F − h_i)          Q is the rms quantiser, capped at period·log(1/α)
+        f = Σ_j A_ij (h_j − h_i) / β
+        F ← F + f + u        u ← b (u + 0.7 f)        b = (1 − √((1 − λ₂)/β))²
+
+    Its belief is softmax(L + F), and changes only with a message: evidence seen since the last
+    multiple of `period` is not in it yet. `beta`, `lambda2` and `alpha` default to those of the
+    network and the problem. Any larger β, any λ₂ and any α are stable too, but cost rounds or bits.
+    """
+
+    period: int = 30
+    _: KW_ONLY
+    beta: float | None = None
+    lambda2: float | None = None
+    alpha: float | None = None
+
+    slots = 6
+    kernel = staticmethod(_kernel)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "period", whole("period", self.period, most=LONGEST_PERIOD))
+        if not (self.beta is None or (isinstance(self.beta, Real) and 0 < self.beta <= 2)):
+            raise ValueError(f"beta (β) must lie in (0, 2], got {self.beta!r}")
+        if not (self.lambda2 is None or (isinstance(self.lambda2, Real) and -1 < self.lambda2 < 1)):
+            raise ValueError(f"lambda2 (λ₂) must lie in (−1, 1), got {self.lambda2!r}")
+        if self.alpha is not None:
+            fraction("alpha (α)", self.alpha, include_one=False)
+
+    @property
+    def label(self) -> str:
+        return f"batched gossip, period {self.period}"
+
+    def resolved(self, problem: BaseProblem, network: Network) -> Self:
+        if self.beta is not None and self.beta < network.beta - _ROUNDING:
+            raise ValueError(
+                f"beta = {self.beta!r} is below this network's β = {network.beta!r}, "
+                "and the rule is only known to be stable from there up"
+            )
+        return replace(
+            self,
+            beta=network.beta if self.beta is None else self.beta,
+            lambda2=network.lambda2 if self.lambda2 is None else self.lambda2,
+            alpha=problem.alpha if self.alpha is None else self.alpha,
+        )
+
+    def _inputs(self) -> tuple[float, float, float]:
+        if self.beta is None or self.lambda2 is None or self.alpha is None:
+            raise ValueError(
+                "beta, lambda2 and alpha must be numbers here: "
+                "give them, or use rule.resolved(problem, network)"
+            )
+        return self.beta, self.lambda2, self.alpha
+
+    @property
+    def momentum(self) -> float:
+        """b, which lies in [0, 1)."""
+        beta, lambda2, _ = self._inputs()
+        return (1 - math.sqrt(min(1, (1 - lambda2) / beta))) ** 2
+
+    @property
+    def compressor(self) -> Operator:
+        _, _, alpha = self._inputs()
+        return RMSQuantiser(cap=-self.period * math.log(alpha))
+
+    def constants(self, m: int) -> np.ndarray:
+        return np.array([self.beta, self.momentum], dtype=np.float64)
+
+    def initial(self, log_prior: np.ndarray) -> np.ndarray:
+        return log_prior - log_prior.mean(axis=1, keepdims=True)
