@@ -16,18 +16,20 @@ def quantised(d, cap, coarseness=1.0, clip=np.inf):
     return step * z, 32 + (step[:, 0] > 0) * (1 + abs(z) + (z != 0)).sum(axis=1)
 
 
-def batched_gossip(log_prior, batches, network, cap, *, divide=True, **quantiser):
+def batched_gossip(log_prior, batches, network, cap, *, divide=True, smooth=True, **quantiser):
     """Yield the log-beliefs and each agent's bits, for each batch of summed log-likelihoods."""
     A, beta = network.matrix.toarray(), network.beta
     b = (1 - np.sqrt(min(1, (1 - network.lambda2) / beta))) ** 2
     L = centred(log_prior)
-    F = u = h = np.zeros_like(L)
+    F = u = h = Y = np.zeros_like(L)
     for k, G in enumerate(batches, start=1):
         r = k / (k - 1) if k > 1 else 1
-        F, u, h = r * F, r * u, r * h
+        F, u, h, Y = r * F, r * u, r * h, r * Y
         L = L + centred(G)
         q, bits = quantised(L + F - h, cap, **quantiser)
         h = h + q
         f = (A @ h - h) / (beta if divide else 1)
+        a = np.clip(5 / k, 1 / 16, 1)
+        Y = (1 - a) * Y + a * (h + f + u)
         F, u = F + f + u, b * (u + 0.7 * f)
-        yield L + F, bits
+        yield Y if smooth else L + F, bits

@@ -18,10 +18,12 @@ from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.rules.base import LONGEST_PERIOD, RowRule
 
-# Slots of the state: D = L + F − h, H = h, PULL = Σ_j A_ij (h_j − h_i), F, U = u, and OFFER = d.
-D, H, PULL, F, U, OFFER = range(6)
+# Slots of the state: D = L + F − h, REST = Y − D, H = h, PULL = Σ_j A_ij (h_j − h_i), F and U = u.
+# OFFER holds what is being compressed.
+D, REST, H, PULL, F, U, OFFER = range(7)
 BETA, MOMENTUM = range(2)
 UPTAKE = 0.7  # the share of each flow that the momentum takes up; the rest damps it
+EAGERNESS, MEMORY = 5, 16  # of the running mean that makes the belief
 _ROUNDING = 1e-9
 
 
@@ -43,19 +45,23 @@ def _offer(crew: Crew, i: int, step: int, G: Row) -> int:
 @helper
 def _update(crew: Crew, i: int, step: int, G: Row, inbox: Mailbox) -> None:
     agent, r = crew.state[i], 1 + _growth(step)
-    unsent, h, pull, inflow, u = agent[D], agent[H], agent[PULL], agent[F], agent[U]
-    d, gain, b = agent[OFFER], 1 / crew.constants[BETA], crew.constants[MOMENTUM]
+    unsent, rest, h, pull = agent[D], agent[REST], agent[H], agent[PULL]
+    inflow, u, d = agent[F], agent[U], agent[OFFER]
+    gain, b = 1 / crew.constants[BETA], crew.constants[MOMENTUM]
+    a = min(1.0, max(EAGERNESS / (step + 1), 1 / MEMORY))
     for v in range(crew.m):
         h[v] *= r
         pull[v] *= r
     add_message(h, 1.0, inbox, i)
+    add_message(d, -1.0, inbox, i)
     add_differences(pull, crew.wiring, inbox, i)
     for v in range(crew.m):
         f, carried = gain * pull[v], r * u[v]
+        Y = (1 - a) * r * (unsent[v] + rest[v]) + a * (h[v] + f + carried)
         inflow[v] = r * inflow[v] + f + carried
         unsent[v] = d[v] + f + carried
+        rest[v] = Y - unsent[v]
         u[v] = b * (carried + UPTAKE * f)
-    add_message(unsent, -1.0, inbox, i)
 
 
 @compiled
@@ -70,16 +76,18 @@ class BatchedGossip(RowRule):
     """One short message every `period` rounds. It lies outside the paper's theorems.
 
     An agent keeps L, its log-prior and all its log-likelihoods, centred over hypotheses; F, what
-    has flowed in from neighbours; a momentum u; and the public estimates h. For message k:
+    has flowed in from neighbours; a momentum u; the public estimates h; and its log-belief Y.
+    For message k, it multiplies F, u, Y and every h_j by k/(k − 1), as L is expected to grow. Then
 
-        F, u and every h_j are multiplied by r = k/(k − 1), as the evidence is expected to be
         h_i ← h_i + Q(L + F − h_i)          Q is the rms quantiser, capped at period·log(1/α)
         f = Σ_j A_ij (h_j − h_i) / β
-        F ← F + f + u        u ← b (u + 0.7 f)        b = (1 − √((1 − λ₂)/β))²
+        Y ← (1 − a) Y + a (h_i + f + u)     a = 5/k, kept within [1/16, 1]
+        F ← F + f + u
+        u ← b (u + 0.7 f)                   b = (1 − √((1 − λ₂)/β))²
 
-    Its belief is softmax(L + F), and changes only with a message: evidence seen since the last
-    multiple of `period` is not in it yet. `beta`, `lambda2` and `alpha` default to those of the
-    network and the problem. Any larger β, any λ₂ and any α are stable too, but cost rounds or bits.
+    Beliefs change only with a message, so evidence seen since the last multiple of `period` is
+    not in them yet. `beta`, `lambda2` and `alpha` default to those of the network and the problem.
+    Any larger β, any λ₂ and any α are stable too, but cost rounds or bits.
     """
 
     period: int = 30
@@ -88,7 +96,7 @@ class BatchedGossip(RowRule):
     lambda2: float | None = None
     alpha: float | None = None
 
-    slots = 6
+    slots = 7
     kernel = staticmethod(_kernel)
 
     def __post_init__(self) -> None:

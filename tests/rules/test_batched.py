@@ -25,13 +25,13 @@ def uneven(n, m):
 @pytest.mark.parametrize(("m", "period"), [(2, 1), (13, 7), (64, 200)])
 def test_the_kernel_follows_the_written_rule(name, m, period):
     network, problem, rule = NETWORKS[name], uneven(9, m), cbl.BatchedGossip(period)
-    rounds = list(cbl.trace(problem, network, rule, rounds=25 * period))
+    rounds = list(cbl.trace(problem, network, rule, rounds=90 * period))
     cap = -period * np.log(problem.alpha)
     expected = list(batched_gossip(problem.log_prior, [each.G for each in rounds], network, cap))
     for found, (Y, _) in zip(rounds, expected, strict=True):
         np.testing.assert_allclose(found.Y, Y, atol=1e-8 * period)
     bits = sum(network.degrees @ bits for _, bits in expected)
-    assert cbl.run(problem, network, rule, rounds=25 * period).bits == bits
+    assert cbl.run(problem, network, rule, rounds=90 * period).bits == bits
 
 
 def test_speaking_and_listening_apart_change_nothing():
