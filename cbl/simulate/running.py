@@ -1,8 +1,12 @@
-"""`run`, and the resumable simulation behind it."""
+"""`run`, and the resumable simulation behind it.
+
+A `Plan` checks the arguments, and a `Runner` takes the steps. `Simulation` joins the two in one
+process; under MPI, rank 0 makes the plan and every rank has a runner.
+"""
 
 import time
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +18,7 @@ from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.progress import Progress
 from cbl.rules import Rule
+from cbl.rules.base import Process
 from cbl.simulate.feed import Feed, evidence_for, matched
 from cbl.simulate.result import Mark, Result
 
@@ -53,8 +58,6 @@ def run(
     The history has a point every `record_every` rounds at first, and halves its resolution
     whenever it passes 128 points.
     """
-    if rounds is None and until is None and observations is None:
-        raise ValueError("say how long to run: pass rounds=, until= or observations=")
     simulation = Simulation(
         problem,
         network,
@@ -66,18 +69,20 @@ def run(
         stay=stay,
         record_every=record_every,
     )
-    length = simulation.length(rounds)
-    limit = whole("max_rounds", max_rounds)
-    if length is not None:
-        limit = length if until is None else min(length, limit)
+    length, limit = simulation.plan.limits(rounds, max_rounds)
     with Progress(simulation.rule.label, length, progress) as bar:
         simulation.advance(limit, bar)
     result = simulation.result()
-    if result.converged is False and limit != length:
-        warnings.warn(
-            f"the error is not yet below {until:g} after max_rounds = {limit:,}", stacklevel=2
-        )
+    warn_if_cut_short(result, length, limit)
     return result
+
+
+def warn_if_cut_short(result: Result, length: int | None, limit: int) -> None:
+    if result.converged is False and limit != length:
+        until = result.settings["until"]
+        warnings.warn(
+            f"the error is not yet below {until:g} after max_rounds = {limit:,}", stacklevel=3
+        )
 
 
 def monitor_for(
@@ -106,8 +111,17 @@ def monitor_for(
     )
 
 
-class Simulation:
-    """A run that can be advanced a little at a time. Its arguments are those of `run`."""
+class Ending(NamedTuple):
+    """What some agents have come to: a monitor's status and history, and their log-weights."""
+
+    rounds: int
+    status: np.void
+    points: np.ndarray
+    log_weights: np.ndarray
+
+
+class Plan:
+    """The arguments of `run`, checked, and with every default replaced by its number."""
 
     def __init__(
         self,
@@ -127,27 +141,19 @@ class Simulation:
                 f"rule must be a rule, as CompressedBeliefs(TopK(20)) is; got {rule!r}"
             )
         problem, observations = matched(problem, network, observations)
-        n, m = problem.agents, problem.hypotheses
         every = RECORD_EVERY if record_every is None else whole("record_every", record_every)
         self.monitor = monitor_for(problem, until, error, stay, -(-every // rule.period))
-        self.status = self.monitor.status[0]
-        self.feed = Feed(evidence_for(problem, observations, seed), n, m, rule.period)
-        self.problem, self.network = problem, network
+        self.evidence = evidence_for(problem, observations, seed)
+        self.problem, self.network, self.observations = problem, network, observations
         self.rule = rule.resolved(problem, network)
-        self.process = self.rule.start(network, problem.log_prior, agent_keys(seed, COMPRESSION, n))
-        self.settings = {"seed": int(seed), "until": until, "error": error, "stay": stay}
+        self.keys = agent_keys(seed, COMPRESSION, problem.agents)
+        self.settings: dict[str, Any] = {"seed": int(seed), "until": until, "error": error}
+        self.settings["stay"] = stay
         self.settings["observations"] = "sampled" if observations is None else "given"
-        self.rounds = 0
-        self._block_steps = max(1, _FIRST_BLOCK // (n * m * rule.period))
-        watching.watch(self.monitor, self.process.state)
-
-    @property
-    def finished(self) -> bool:
-        return self.status["outcome"] != RUNNING
 
     def length(self, rounds: int | None) -> int | None:
         """The rounds asked for, or else all that the observations hold."""
-        available, period = self.feed.evidence.rounds, self.rule.period
+        available, period = self.evidence.rounds, self.rule.period
         length = available if rounds is None else whole("rounds", rounds, least=0)
         if length is not None and available is not None and length > available:
             raise ValueError(f"rounds = {length}, but the observations hold only {available}")
@@ -157,9 +163,35 @@ class Simulation:
             )
         return length
 
+    def limits(self, rounds: int | None, max_rounds: int) -> tuple[int | None, int]:
+        """The run's length if it has one, and the last round that it may reach."""
+        length, limit = self.length(rounds), whole("max_rounds", max_rounds)
+        if self.settings["until"] is not None:
+            return length, limit if length is None else min(length, limit)
+        if length is None:
+            raise ValueError("say how long to run: pass rounds=, until= or observations=")
+        return length, length
+
+
+class Runner:
+    """Takes some agents through their evidence, under the eye of a monitor."""
+
+    def __init__(
+        self, problem: BaseProblem, process: Process, feed: Feed, monitor: Monitor
+    ) -> None:
+        self.problem, self.process, self.feed, self.monitor = problem, process, feed, monitor
+        self.status = monitor.status[0]
+        self.rounds = 0
+        entries = problem.agents * problem.hypotheses * feed.period
+        self._block_steps = max(1, _FIRST_BLOCK // entries)
+
+    @property
+    def finished(self) -> bool:
+        return self.status["outcome"] != RUNNING
+
     def advance(self, to_round: int, bar: Progress | None = None) -> None:
         """Run up to this round, unless the target is met first."""
-        status, period = self.status, self.rule.period
+        status, period = self.status, self.feed.period
         while not self.finished and (left := to_round // period - int(status["step"])) > 0:
             began = time.perf_counter()
             count = min(left, self._block_steps, self.feed.most_steps)
@@ -179,31 +211,61 @@ class Simulation:
         state, m = self.process.state, self.problem.hypotheses
         return state[:, 0, :m] + state[:, 1, :m]
 
-    def _check_divergence(self) -> None:
-        if self.status["outcome"] == DIVERGED:
-            hint = self.rule.divergence_hint(self.network, self.problem.hypotheses)
-            raise DivergenceError(f"the run diverged by round {self.rounds:,}: {hint}")
-
-    def result(self) -> Result:
-        status, period = self.status, self.rule.period
+    def ending(self) -> Ending:
         watching.record(self.monitor, self.process.state)
         with np.errstate(invalid="ignore", over="ignore"):
             log_weights = self.log_weights()
             if not np.isfinite(log_weights).all():
-                status["outcome"] = DIVERGED
+                self.status["outcome"] = DIVERGED
         self._check_divergence()
-        points = self.monitor.history[: status["points"] + 1].copy()
+        points = self.monitor.history[: self.status["points"] + 1].copy()
         if points[-2]["step"] == points[-1]["step"]:
             points = points[:-1]
-        converged = bool(status["outcome"] == CONVERGED)
-        met = int(status["met_since"]) * period, int(status["bits_when_met"]), self.network.links
-        return Result.of(
-            self.problem,
-            self.network,
-            self.rule,
-            log_weights,
-            end=Mark(self.rounds, int(status["bits"]), self.network.links),
-            reached=Mark(*met) if converged else None,
-            points=points,
-            settings=self.settings,
-        )
+        return Ending(self.rounds, self.status, points, log_weights)
+
+    def _check_divergence(self) -> None:
+        if self.status["outcome"] == DIVERGED:
+            raise DivergenceError(f"the run diverged by round {self.rounds:,}{self._hint()}")
+
+    def _hint(self) -> str:
+        return ""
+
+
+class Simulation(Runner):
+    """A run that can be advanced a little at a time. Its options are those of `Plan`."""
+
+    def __init__(self, problem: BaseProblem, network: Network, rule: Rule, **options: Any) -> None:
+        self.plan = plan = Plan(problem, network, rule, **options)
+        problem = plan.problem
+        self.network, self.rule, self.settings = network, plan.rule, plan.settings
+        feed = Feed(plan.evidence, problem.agents, problem.hypotheses, rule.period)
+        process = self.rule.start(network, problem.log_prior, plan.keys)
+        super().__init__(problem, process, feed, plan.monitor)
+        watching.watch(self.monitor, self.process.state)
+
+    def length(self, rounds: int | None) -> int | None:
+        """The rounds asked for, or else all that the observations hold."""
+        return self.plan.length(rounds)
+
+    def _hint(self) -> str:
+        return f": {self.rule.divergence_hint(self.network, self.problem.hypotheses)}"
+
+    def result(self) -> Result:
+        return result_of(self.ending(), self.problem, self.network, self.rule, self.settings)
+
+
+def result_of(
+    ending: Ending, problem: BaseProblem, network: Network, rule: Rule, settings: dict[str, Any]
+) -> Result:
+    status = ending.status
+    met = int(status["met_since"]) * rule.period, int(status["bits_when_met"]), network.links
+    return Result.of(
+        problem,
+        network,
+        rule,
+        ending.log_weights,
+        end=Mark(ending.rounds, int(status["bits"]), network.links),
+        reached=Mark(*met) if status["outcome"] == CONVERGED else None,
+        points=ending.points,
+        settings=settings,
+    )
