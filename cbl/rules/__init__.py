@@ -1,5 +1,6 @@
 """Update rules, one a file."""
 
+from cbl.rules import rivals
 from cbl.rules.base import ArrayRule, RowRule, Rule
 from cbl.rules.batched import BatchedGossip
 from cbl.rules.compressed import CompressedBeliefs
@@ -14,4 +15,5 @@ __all__ = [
     "Round",
     "RowRule",
     "Rule",
+    "rivals",
 ]

@@ -4,6 +4,7 @@ from dataclasses import fields
 from typing import Any
 
 from cbl import compress
+from cbl.rules import rivals
 from cbl.rules.base import Rule
 from cbl.rules.batched import BatchedGossip
 from cbl.rules.compressed import CompressedBeliefs
@@ -13,6 +14,12 @@ RULES: dict[str, Any] = {
     "compressed": CompressedBeliefs,
     "log-linear": LogLinear,
     "batched": BatchedGossip,
+    "adapt-combine": rivals.AdaptThenCombine,
+    "alone": rivals.NoCommunication,
+    "central": rivals.CentralBayes,
+    "float16": rivals.PeriodicFloat16,
+    "partial": rivals.PartialSharing,
+    "tree": rivals.SpanningTree,
 }
 
 

@@ -1,0 +1,18 @@
+"""No communication."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbl.network import Network
+from cbl.rules.base import ArrayRule, Step
+
+
+@dataclass(frozen=True)
+class NoCommunication(ArrayRule):
+    """Each agent applies Bayes' rule to its own signals, and so learns its own best hypothesis."""
+
+    label = "no communication"
+
+    def begin(self, network: Network, log_prior: np.ndarray) -> Step:
+        return lambda G: (np.add(log_prior, G, out=log_prior), 0)

@@ -1,0 +1,28 @@
+"""Centralised Bayes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbl.network import Network
+from cbl.rules.base import ArrayRule, Step
+
+
+@dataclass(frozen=True)
+class CentralBayes(ArrayRule):
+    """The posterior of one observer who sees every signal, from the geometric mean of the priors.
+
+    It sums the evidence that gossip averages, so its log-beliefs fall n times as steeply.
+    It uses no link and counts no bits: it is a yardstick for rounds alone.
+    """
+
+    label = "centralised Bayes"
+
+    def begin(self, network: Network, log_prior: np.ndarray) -> Step:
+        total = log_prior.mean(axis=0)
+
+        def step(G: np.ndarray) -> tuple[np.ndarray, int]:
+            total[:] += G.sum(axis=0)
+            return np.broadcast_to(total - total.max(), G.shape), 0
+
+        return step
