@@ -28,3 +28,4 @@ from .problem import read_observations as read_observations
 from .rules import BatchedGossip as BatchedGossip
 from .study import sweep as sweep
 from .study import tune as tune
+from .rules import rivals as rivals
