@@ -3,18 +3,26 @@
 import math
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from cbl.checks import fits_in_memory, fraction, real_array, whole
+from cbl.files.graph import Graph
+from cbl.files.names import Names, fingerprint, listed
+from cbl.files.opening import reading
 from theory import spectra
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _TOLERANCE = 1e-9
 _BYTES_PER_LINK = 100  # while a network is being built
 _ER_ATTEMPTS = 200
+_KINDS = ("path", "ring", "torus", "complete", "er", "er-log", "er-sqrt")
 
 
 class Network:
@@ -23,6 +31,11 @@ class Network:
     Build one with a class method. All but `from_matrix` use Metropolis weights,
     A_ij = 1/(1 + max(d_i, d_j)).
     """
+
+    ids: Names | None = None  # a file's identifiers, where `names` are its labels
+    positions: np.ndarray | None = None  # [agent, 2], if it was read from positions
+    dropped: Names = ()  # the nodes that `largest` left out
+    _recipe: dict[str, Any] | None = None
 
     def __init__(
         self, matrix: Any, names: Sequence[Hashable] | None = None, label: str = "matrix"
@@ -42,6 +55,35 @@ class Network:
     def links(self) -> int:
         """The number of directed links: twice the edges."""
         return self.matrix.nnz - self.agents
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hex digest of the matrix and the names."""
+        A = self.matrix.sorted_indices()
+        places = A.indptr.astype(np.int64), A.indices.astype(np.int64)
+        return fingerprint(*places, A.data, self.names, self.ids)
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """How it was made: the text and options for `parse`, if it has them, and a fingerprint."""
+        return {**(self._recipe or {}), "fingerprint": self.fingerprint}
+
+    def _parsed_from(self, text: str, **options: Any) -> "Network":
+        self._recipe = {"text": text} | {name: value for name, value in options.items() if value}
+        return self
+
+    def plot(self, result: Any = None) -> "Figure":
+        """The graph with its names. A result colours each agent by its belief in the decision."""
+        from cbl import drawing
+
+        if result is None:
+            return drawing.network(self.matrix, self.names, self.positions, self.label)
+        if len(result.beliefs) != self.agents:
+            raise ValueError(f"the result has {len(result.beliefs)} agents, not {self.agents}")
+        shading = result.beliefs[:, result.leader], f"belief in {result.decision}"
+        return drawing.network(
+            self.matrix, result.agent_names, self.positions, self.label, *shading
+        )
 
     @cached_property
     def _extremes(self) -> tuple[float, float]:
@@ -81,14 +123,19 @@ class Network:
         return cls(_metropolis(n, *edges.reshape(-1, 2).T), list(graph), graph.name or "graph")
 
     @classmethod
+    def _built(cls, matrix: Any, kind: str) -> "Network":
+        label = f"{kind}:{matrix.shape[0]}"
+        return cls(matrix, label=label)._parsed_from(label)
+
+    @classmethod
     def path(cls, n: int) -> "Network":
         nodes = _nodes(n, degree=2)
-        return cls(_metropolis(nodes.size, nodes[:-1], nodes[1:]), label=f"path:{nodes.size}")
+        return cls._built(_metropolis(nodes.size, nodes[:-1], nodes[1:]), "path")
 
     @classmethod
     def ring(cls, n: int) -> "Network":
         nodes = _nodes(n, degree=2)
-        return cls(_metropolis(nodes.size, nodes, np.roll(nodes, 1)), label=f"ring:{nodes.size}")
+        return cls._built(_metropolis(nodes.size, nodes, np.roll(nodes, 1)), "ring")
 
     @classmethod
     def torus(cls, n: int) -> "Network":
@@ -97,12 +144,12 @@ class Network:
         n = nodes.size
         grid = nodes.reshape(next(r for r in range(math.isqrt(n), 0, -1) if n % r == 0), -1)
         beside = np.concatenate([np.roll(grid, 1, axis).ravel() for axis in (0, 1)])
-        return cls(_metropolis(n, np.tile(nodes, 2), beside), label=f"torus:{n}")
+        return cls._built(_metropolis(n, np.tile(nodes, 2), beside), "torus")
 
     @classmethod
     def complete(cls, n: int) -> "Network":
         n = _nodes(n, degree=n).size
-        return cls(np.full((n, n), 1 / n), label=f"complete:{n}")
+        return cls._built(np.full((n, n), 1 / n), "complete")
 
     @classmethod
     def erdos_renyi(cls, n: int, p: float, seed: int = 0) -> "Network":
@@ -116,15 +163,57 @@ class Network:
             rows = np.searchsorted(row_starts, chosen, side="right") - 1
             matrix = _metropolis(n, rows + 1, chosen - row_starts[rows])
             if connected_components(matrix, return_labels=False) == 1:
-                return cls(matrix, label=f"er:{n}:{p:.4g}")
+                return cls(matrix, label=f"er:{n}:{p:.4g}")._parsed_from(
+                    f"er:{n}:{p!r}:{int(seed)}"
+                )
         raise ValueError(
             f"all {_ER_ATTEMPTS} draws with n = {n} and p = {p:g} were disconnected; "
             f"p should exceed log(n)/n = {math.log(n) / n:.3g}"
         )
 
     @classmethod
-    def parse(cls, text: str) -> "Network":
-        """The network that a label such as torus:100 or er:100:0.2 names."""
+    def read(
+        cls,
+        path: str | Path,
+        *,
+        radius: float | None = None,
+        largest: bool = False,
+        two_way: bool = False,
+    ) -> "Network":
+        """GraphML, GML, Matrix Market, an edge list or, with a `radius`, a table of positions.
+
+        `largest` keeps the largest connected component. `two_way` accepts a directed file, and
+        takes each of its links to work both ways. docs/your-data.md describes the formats.
+        """
+        from cbl.files.networks import read_graph
+
+        with reading(path) as file:
+            graph = read_graph(file, radius)
+            names = graph.names or tuple(map(str, range(1, graph.nodes + 1)))
+            matrix = _weights(graph, names, two_way)
+            kept = _component(matrix, names, largest, graph.doubt)
+            entire = kept.size == graph.nodes
+            network = cls(
+                matrix if entire else matrix[kept][:, kept],
+                graph.names if entire else [names[i] for i in kept],
+                file.name,
+            )
+        network.dropped = tuple(names[i] for i in np.setdiff1d(np.arange(graph.nodes), kept))
+        network.ids = graph.ids and tuple(graph.ids[i] for i in kept)
+        network.positions = None if graph.positions is None else graph.positions[kept]
+        return network._parsed_from(str(path), radius=radius, largest=largest, two_way=two_way)
+
+    @classmethod
+    def parse(
+        cls, text: str, radius: float | None = None, largest: bool = False, two_way: bool = False
+    ) -> "Network":
+        """The network that a label such as torus:100 or er:100:0.2 names, or a file's path."""
+        text = str(text)
+        kind = text.strip().lower().split(":")[0]
+        if Path(text).is_file() or (kind not in _KINDS and Path(text).suffix[1:].isalpha()):
+            return cls.read(text, radius=radius, largest=largest, two_way=two_way)
+        if radius is not None:
+            raise ValueError(f"a radius is for a file of positions, and {text!r} is not a file")
         forms = "path:N, ring:N, torus:N, complete:N, er:N:P, er:N:P:SEED, er-log:N, er-sqrt:N"
         match text.strip().lower().split(":"):
             case ["path" | "ring" | "torus" | "complete" as kind, n] if n.isdecimal():
@@ -135,7 +224,7 @@ class Network:
                 size = _nodes(int(n), degree=2).size
                 p_er = 2 * math.log(size) / size if kind == "er-log" else 2 / math.sqrt(size)
                 return cls.erdos_renyi(size, min(1.0, p_er))
-        raise ValueError(f"unknown network {text!r}. The forms are {forms}")
+        raise ValueError(f"unknown network {text!r}. The forms are {forms}, or a file's path")
 
 
 def _nodes(n: int, degree: float) -> np.ndarray:
@@ -152,7 +241,41 @@ def _metropolis(n: int, u: np.ndarray, v: np.ndarray) -> sparse.csr_array:
     return weights + sparse.diags_array(1 - weights.sum(axis=1), shape=(n, n))
 
 
+def _weights(graph: Graph, names: Names, two_way: bool) -> sparse.csr_array:
+    if graph.nodes < 2:
+        raise ValueError(f"a network needs at least 2 agents, got {graph.nodes}")
+    if graph.mixing is not None:
+        return graph.mixing
+    if graph.directed and not two_way and len(one_way := graph.one_way_edges()):
+        u, v = one_way[0]
+        raise ValueError(
+            f"the graph is directed: {names[u]!r} links to {names[v]!r} but not back. If every "
+            "link works both ways, pass two_way=True (--two-way)"
+        )
+    return _metropolis(graph.nodes, *graph.edges.T)
+
+
+def _component(matrix: sparse.csr_array, names: Names, largest: bool, doubt: str) -> np.ndarray:
+    """The nodes of the only component, or of the first among the largest if that will do."""
+    count, component = connected_components(matrix != 0, directed=False)
+    inside = component == np.bincount(component).argmax()
+    if count > 1 and not largest:
+        outside = listed([names[i] for i in np.flatnonzero(~inside)])
+        raise ValueError(
+            f"{_disconnected(component)}. Pass largest=True (--largest) to keep the largest, "
+            f"without {outside}. {doubt}".rstrip(". ")
+        )
+    return np.flatnonzero(inside)
+
+
+def _disconnected(component: np.ndarray) -> str:
+    sizes = sorted(np.bincount(component).tolist(), reverse=True)
+    return f"the network is disconnected: it has {len(sizes)} components, of {listed(sizes, 10)} agents"
+
+
 def _mixing_matrix(given: Any) -> sparse.csr_array:
+    if sparse.issparse(given) and given.dtype.kind == "c":
+        raise ValueError("the matrix must hold real numbers, not complex ones")
     if not sparse.issparse(given):
         given = real_array("the matrix", given, "agent", "agent")
     n = given.shape[0]
@@ -181,11 +304,7 @@ def _mixing_matrix(given: Any) -> sparse.csr_array:
         raise ValueError(f"the matrix has a zero on its diagonal, in row {diagonal.argmin()}")
     count, component = connected_components(matrix, directed=False)
     if count > 1:
-        sizes = sorted(np.bincount(component).tolist(), reverse=True)
-        listed = ", ".join(map(str, sizes[:10])) + (", ..." if count > 10 else "")
-        raise ValueError(
-            f"the network is disconnected: it has {count} components, of {listed} agents"
-        )
+        raise ValueError(_disconnected(component))
     if asymmetry.nnz or abs(sums - 1).max() > 1e-13:
         # Log-beliefs grow with t, so a weight that is off by 1e-9 would grow with them.
         matrix = (matrix + matrix.T) / 2

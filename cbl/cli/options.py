@@ -19,6 +19,7 @@ Radius = Annotated[
     float | None, Option(help="Link the positions in the file within this distance.")
 ]
 Largest = Annotated[bool, Option("--largest", help="Keep the file's largest connected component.")]
+TwoWay = Annotated[bool, Option("--two-way", help="Take a directed file's links as two-way.")]
 ProblemFile = Annotated[
     Path | None, Option("--problem", help="Likelihoods from a file, in place of random ones.")
 ]
@@ -45,10 +46,12 @@ Normalise = Annotated[bool, Option("--normalise", help="Normalise beliefs in pla
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def network_from(name: str, radius: float | None = None, largest: bool = False) -> "Network":
+def network_from(
+    name: str, radius: float | None = None, largest: bool = False, two_way: bool = False
+) -> "Network":
     from cbl import Network
 
-    return Network.parse(name)
+    return Network.parse(name, radius, largest, two_way)
 
 
 def problem_from(

@@ -1,0 +1,126 @@
+"""Tables of links: an edge list, or a square matrix."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from cbl.files.graph import Graph
+from cbl.files.names import is_integer, key
+from cbl.files.opening import read_text
+from cbl.files.positions import coordinate_columns
+from cbl.files.table import HEAD, MOST_MEGABYTES, Table, is_number, mapped
+
+_COMMENT = re.compile(r"^[ \t]*([#%].*)", re.MULTILINE)
+_AFTER_EDGE = re.compile(r"[ \t,;](?:\{.*\}|(?<=\s)# .*)$", re.MULTILINE)  # NetworkX writes a dict
+_ENDS = (
+    re.compile(r"(.*[ _])?(source|src|from|start|origin|sender)([ _]?(node|id|name))*"),
+    re.compile(r"(.*[ _])?(target|dst|dest|destination|to|end|receiver)([ _]?(node|id|name))*"),
+)
+_NUMBERED_ENDS = re.compile(r"(node|agent|vertex|sensor|id|)[ _]?(?:1\n\1[ _]?2|a\n\1[ _]?b)")
+_NEEDS_RADIUS = "this looks like a table of positions: give a radius, within which nodes are linked"
+
+
+def read_edges(file: Path) -> Graph:
+    text = read_text(file, MOST_MEGABYTES)
+    if text.lstrip().startswith(("%%MatrixMarket", "<", "graph [")):
+        raise ValueError("this is not an edge list: end its name in .mtx, .graphml or .gml")
+    table = Table.parse(_AFTER_EDGE.sub("", _COMMENT.sub("", text))).filled()
+    if (matrix := _matrix(table)) is not None:
+        return matrix
+    table, ends = _edge_rows(table)
+    names, edges = table.names(ends, "node")
+    if fractional := [name for name in names if is_number(name) and not is_integer(name)]:
+        if not table.header:
+            raise ValueError(
+                f"a node is called {fractional[0]!r}, so {_NEEDS_RADIUS}; "
+                "or, if these are links, put the header source,target above them"
+            )
+    known = set(names)
+    for comment in _COMMENT.findall(text):
+        if (first := re.split(r"[,;\t ]", comment)[0]) in known:
+            raise ValueError(f"a line that starts with the node {first!r} is a comment: quote it")
+    doubt = ""
+    if not table.header and np.isin(edges, edges[0]).sum() == 2:
+        doubt = f"If line {table.lines[0]} is a title or a header, start it with #"
+    return Graph(len(names), edges, tuple(names), doubt=doubt)
+
+
+def _matrix(table: Table) -> Graph | None:
+    """A square of numbers, bare or with the same names above and beside it."""
+    rows, width = table.cells.shape
+    if width < 3 or not width <= rows <= width + HEAD:
+        return None
+    square = table[rows - width :]
+    above, beside = square.cells[0, 1:], square.cells[1:, 0]
+    if not is_number(square.cells[0, 0]) and list(map(key, above)) == list(map(key, beside)):
+        body = square.below(0)
+        body.names([0], "node")
+        return Graph.of_matrix(np.nan_to_num(body.numbers(range(1, width), True)), tuple(beside))
+    numeric = mapped(is_number, table.cells, bool).all(axis=1)
+    if numeric.sum() != width or not numeric[-width:].all():
+        return None
+    entries = square.numbers(range(width))
+    if (entries != entries.T).any() and not np.isin(entries, (0, 1)).all() and entries.max() > 1:
+        return None  # as many edges as columns, by chance
+    header = table.cells[-width - 1] if rows > width else [""]
+    return Graph.of_matrix(entries, tuple(header) if all(header) else None)
+
+
+def _edge_rows(table: Table) -> tuple[Table, list[int]]:
+    """The rows under any title and header, and the columns of the two ends."""
+    for row, cells in table.head():
+        ends = _named_ends(cells, table[row + 1 :])
+        if ends and not any((table.cells[row + 1 :, ends] == cells[j]).any() for j in ends):
+            return table.below(row).filled(), ends
+    table = table[_first_edge(table) :]
+    widths = table.widths
+    if widths.min() < 2:
+        row = widths.argmin()
+        raise ValueError(
+            f"line {table.lines[row]} has only {max(table.cells[row])!r}, and an edge needs two "
+            "nodes, separated as on the other lines"
+        )
+    extras = set(table.cells[:, 2:].flat) - {""}
+    if np.ptp(widths) and (
+        extras & set(table.cells[:, :2].flat) or not all(map(is_number, extras))
+    ):
+        row = (widths != widths[0]).argmax()
+        raise ValueError(
+            f"line {table.lines[0]} has {widths[0]} cells but line {table.lines[row]} has "
+            f"{widths[row]}: list one edge a line, quote names with spaces, start a title with #"
+        )
+    return table, [0, 1]
+
+
+def _named_ends(cells: list[str], rest: Table) -> list[int] | None:
+    words = list(map(key, cells))
+    found = [[j for j, word in enumerate(words) if end.fullmatch(word)] for end in _ENDS]
+    if all(found):
+        return [found[0][0], found[1][0]]
+    for j in range(len(words) - 1):
+        numbered = _NUMBERED_ENDS.fullmatch("\n".join(words[j : j + 2]))
+        # node1,node2 is a header, unless other nodes are named in that way.
+        if numbered and numbered[1]:
+            if not any(key(name).startswith(numbered[1]) for name in rest.cells[:HEAD, j]):
+                return [j, j + 1]
+    if words[:2] in (["u", "v"], ["i", "j"]) and not any(
+        len(name) == 1 and name.isalpha() for name in rest.cells[:HEAD, 0]
+    ):
+        return [0, 1]
+    if coordinate_columns(cells) and sum(map(is_number, rest.cells[-1:].flat)) >= 2:
+        raise ValueError(_NEEDS_RADIUS)
+    return None
+
+
+def _first_edge(table: Table) -> int:
+    """Lone cells at the top are titles, and so are words above nodes that are all numbers."""
+    numbers = mapped(is_number, table.cells[:, :2], bool)
+    first = int(numbers.all(axis=1).argmax())
+    if first <= HEAD and numbers[first:].all():
+        if first and (empty := table.cells[first - 1] == "")[0] and not empty[1:].any():
+            raise ValueError("the first column has no name: call the ends source and target")
+        edge_like = numbers[:first].any(axis=1) & (table.widths[:first] == table.widths[first])
+        if not edge_like.any():
+            return first
+    return int((table.widths > 1).argmax())
