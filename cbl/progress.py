@@ -1,4 +1,4 @@
-"""Progress on long work, in a terminal or a notebook, and the way to stop it from another thread."""
+"""Progress on long work, in a terminal or a notebook, and a way to stop it from outside."""
 
 import sys
 import threading

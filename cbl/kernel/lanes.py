@@ -96,6 +96,7 @@ def _at_least(builder: Any, a: Any, b: Any) -> Any:
 
 splat = _operation(_lanes(types.float64), _splat)
 add = _operation(_lanes(_lanes, _lanes), ir.IRBuilder.fadd)
+subtract = _operation(_lanes(_lanes, _lanes), ir.IRBuilder.fsub)
 multiply = _operation(_lanes(_lanes, _lanes), ir.IRBuilder.fmul)
 larger = _operation(_lanes(_lanes, _lanes), _larger)
 magnitude = _operation(_lanes(_lanes), lambda b, v: _llvm(b, "llvm.fabs.v8f64", _VECTOR, v))

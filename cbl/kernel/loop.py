@@ -45,8 +45,20 @@ def _send(compress: Any, slot: int, crew: Crew, i: int, step: int, box: Mailbox)
 
 
 @helper
+def _fetch_scattered(crew: Crew, i: int, inbox: Mailbox, outbox: Mailbox) -> None:
+    """Ask early for the few places that agent i will need and the processor cannot foresee."""
+    for j in range(inbox.counts[i]):
+        prefetch(crew.state[i, 1], inbox.indices[i, j])
+    newest = crew.wiring.slots[crew.wiring.starts[i + 1] - 1]
+    prefetch(inbox.indices[newest], 0)
+    prefetch(inbox.values[newest], 0)
+    prefetch(outbox.indices[i], 0)
+    prefetch(outbox.values[i], 0)
+
+
+@helper
 def _fetch(row: np.ndarray) -> None:
-    for j in range(0, min(row.size, 128), LANES):
+    for j in range(0, min(row.size, 512), LANES):
         prefetch(row, j)
 
 
@@ -82,6 +94,8 @@ def run_steps(
             pool(inbox, n)
         for i in range(n):
             bits += crew.degrees[i] * np.int64(crew.notes[i, BITS])
+            if i + 1 < n:
+                _fetch_scattered(crew, i + 1, inbox, outbox)
             update(crew, i, step, rows[index[s, i]], inbox)
             if i + 1 < n:
                 _fetch(rows[index[s, i + 1]])

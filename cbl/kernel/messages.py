@@ -10,7 +10,7 @@ from numba import types
 
 from cbl.kernel.jit import compiled, helper
 from cbl.kernel.lanes import LANES, aligned_zeros, padded
-from cbl.kernel.rows import add_scaled, find_at_least
+from cbl.kernel.rows import add_combination, add_scaled, find_at_least, move
 
 Row = np.ndarray
 DENSE = -1
@@ -86,11 +86,29 @@ def add_message(row: np.ndarray, weight: float, mailbox: Mailbox, slot: int) -> 
 
 
 @helper
+def move_message(source: Row, target: Row, mailbox: Mailbox, slot: int) -> None:
+    """source −= q_slot and target += q_slot"""
+    count, indices, values = mailbox.counts[slot], mailbox.indices[slot], mailbox.values[slot]
+    if count == DENSE:
+        move(source, target, values)
+    for j in range(count):
+        source[indices[j]] -= values[j]
+        target[indices[j]] += values[j]
+
+
+@helper
 def add_differences(row: np.ndarray, wiring: Wiring, mailbox: Mailbox, i: int) -> None:
     """row += Σ_j A_ij (q_j − q_i)"""
-    for link in range(wiring.starts[i], wiring.starts[i + 1]):
-        at = np.uint64(link)
-        add_message(row, wiring.weights[at], mailbox, wiring.slots[at])
+    first, last = np.uint64(wiring.starts[i]), np.uint64(wiring.starts[i + 1])
+    slots, weights = wiring.slots[first:last], wiring.weights[first:last]
+    whole_rows = True
+    for slot in slots:
+        whole_rows &= mailbox.counts[slot] == DENSE
+    if whole_rows:
+        add_combination(row, weights, mailbox.values, slots)
+    else:
+        for link in range(slots.size):
+            add_message(row, weights[link], mailbox, slots[link])
 
 
 @helper

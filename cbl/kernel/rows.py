@@ -32,6 +32,42 @@ def add_both(target: np.ndarray, weight: float, row: np.ndarray, other: np.ndarr
 
 
 @helper
+def move(source: np.ndarray, target: np.ndarray, row: np.ndarray) -> None:
+    """source −= row and target += row"""
+    for block in range(blocks(target.size)):
+        j = block * LANES
+        amount = v.load(row, j)
+        v.store(source, j, v.subtract(v.load(source, j), amount))
+        v.store(target, j, v.add(v.load(target, j), amount))
+
+
+@helper
+def add_combination(
+    target: np.ndarray, weights: np.ndarray, rows: np.ndarray, chosen: np.ndarray
+) -> None:
+    """target += Σ_k weights[k] * rows[chosen[k]], summed in registers, four vectors at a time."""
+    wide = target.size >> 5 << 5
+    for j in range(0, wide, 4 * LANES):
+        a, b = v.load(target, j), v.load(target, j + LANES)
+        c, d = v.load(target, j + 2 * LANES), v.load(target, j + 3 * LANES)
+        for k in range(chosen.size):
+            weight, row = v.splat(weights[k]), rows[chosen[k]]
+            a = v.add(a, v.multiply(weight, v.load(row, j)))
+            b = v.add(b, v.multiply(weight, v.load(row, j + LANES)))
+            c = v.add(c, v.multiply(weight, v.load(row, j + 2 * LANES)))
+            d = v.add(d, v.multiply(weight, v.load(row, j + 3 * LANES)))
+        v.store(target, j, a)
+        v.store(target, j + LANES, b)
+        v.store(target, j + 2 * LANES, c)
+        v.store(target, j + 3 * LANES, d)
+    for j in range(wide, target.size, LANES):
+        a = v.load(target, j)
+        for k in range(chosen.size):
+            a = v.add(a, v.multiply(v.splat(weights[k]), v.load(rows[chosen[k]], j)))
+        v.store(target, j, a)
+
+
+@helper
 def mean(row: np.ndarray, m: int) -> float:
     sums = v.splat(0.0)
     for block in range(blocks(m)):
@@ -93,6 +129,17 @@ def find_at_least(row: np.ndarray, length: int, threshold: float, positions: np.
         mask = v.at_least(v.magnitude(v.load(row, block * LANES)), thresholds)
         count = append_positions(positions, count, mask, block * LANES)
     return count
+
+
+@helper
+def first_at_least(row: np.ndarray, length: int, threshold: float) -> int:
+    """The first position whose magnitude reaches the threshold, or −1."""
+    thresholds = v.splat(threshold)
+    for block in range(blocks(length)):
+        mask = v.at_least(v.magnitude(v.load(row, block * LANES)), thresholds)
+        if mask:
+            return block * LANES + v.bit_count((mask & -mask) - 1)
+    return -1
 
 
 @helper

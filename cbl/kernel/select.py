@@ -9,7 +9,7 @@ import numpy as np
 from cbl.kernel.jit import helper, subroutine
 from cbl.kernel.lanes import LANES
 from cbl.kernel.messages import DENSE, HINT, SECOND_HINT, SMALLEST, worth_listing
-from cbl.kernel.rows import count_at_least, find_at_least, largest_magnitude
+from cbl.kernel.rows import count_at_least, find_at_least, first_at_least, largest_magnitude
 
 THRESHOLD, SPACING = HINT, SECOND_HINT  # the latter: the gap between magnitudes around the former
 _GUESSES = 12
@@ -21,16 +21,18 @@ def keep_largest(
 ) -> int:
     """Write the k entries of largest magnitude as a message; ties go to the lowest index."""
     if k == 1:
-        found = find_at_least(x, m, max(largest_magnitude(x, m), SMALLEST), indices)
-        values[0] = x[indices[0]] if found else 0.0
-        return min(found, 1)
+        first = first_at_least(x, m, max(largest_magnitude(x, m), SMALLEST))
+        if first < 0:
+            return 0
+        indices[0], values[0] = first, x[np.uint64(first)]
+        return 1
     if worth_listing(k, m):
         return _listed(x, m, k, indices, values, notes)
-    threshold, ties = _threshold(x, m, k, notes)
+    threshold, ties = kth_largest(x, m, k, notes)
     for j in range(x.size):
         values[j] = x[j] if abs(x[j]) >= threshold else 0.0
     if ties:
-        _drop_last_ties(values, m, threshold, ties)
+        drop_last_ties(values, m, threshold, ties)
     return DENSE
 
 
@@ -55,9 +57,9 @@ def _listed(
         return found
     for j in range(LANES):
         values[np.uint64(found + j)] = 0.0
-    threshold, ties = _threshold(values, found, k, notes)
+    threshold, ties = kth_largest(values, found, k, notes)
     if ties:
-        _drop_last_ties(values, found, threshold, ties)
+        drop_last_ties(values, found, threshold, ties)
     kept = np.uint64(0)
     for j in range(found):
         value = values[j]
@@ -67,7 +69,7 @@ def _listed(
 
 
 @helper
-def _threshold(x: np.ndarray, length: int, k: int, notes: np.ndarray) -> tuple[float, int]:
+def kth_largest(x: np.ndarray, length: int, k: int, notes: np.ndarray) -> tuple[float, int]:
     """A positive threshold that k magnitudes reach, and how many more tie with the k-th."""
     low, reach_low, high, reach_high = 0.0, length, np.inf, 0
     guess, spacing = notes[THRESHOLD], notes[SPACING]
@@ -123,7 +125,7 @@ def _bisect(
 
 
 @subroutine
-def _drop_last_ties(values: np.ndarray, length: int, threshold: float, ties: int) -> None:
+def drop_last_ties(values: np.ndarray, length: int, threshold: float, ties: int) -> None:
     for j in range(length - 1, -1, -1):
         if ties and abs(values[j]) == threshold:
             values[j] = 0.0

@@ -10,7 +10,7 @@ from cbl.checks import fraction, whole
 from cbl.compress import Operator
 from cbl.kernel.jit import compiled, helper
 from cbl.kernel.loop import Block, Crew, run_steps
-from cbl.kernel.messages import Mailbox, Row, add_differences, add_message
+from cbl.kernel.messages import Mailbox, Row, add_differences, move_message
 from cbl.kernel.monitor import Monitor
 from cbl.kernel.rows import add_both, add_constant, mean
 from cbl.kernel.softmax import log_sum_exp
@@ -18,7 +18,8 @@ from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.rules.base import LONGEST_PERIOD, RowRule
 
-# Slots of the state. With Y = log μ: D = Y − H, H = log μ̂, and PULL = log c − H = Σ_j A_ij (H_j − H_i).
+# Slots of the state. With Y = log μ and H = log μ̂: D = Y − H, and PULL = Σ_j A_ij (H_j − H_i),
+# which is log c − H in Algorithm 2.
 D, H, PULL = range(3)
 GAMMA, CENTRE, NORMALISE = range(3)
 NAMED_STEPS = ("paper", "repaired", "dagger")  # γ*, γ** and γ†
@@ -32,8 +33,7 @@ def _offer(crew: Crew, i: int, step: int, G: Row) -> int:
 @helper
 def _update(crew: Crew, i: int, step: int, G: Row, inbox: Mailbox) -> None:
     agent, gamma = crew.state[i], crew.constants[GAMMA]
-    add_message(agent[H], 1.0, inbox, i)  # Eq. 5a: H_i += q_i,
-    add_message(agent[D], -1.0, inbox, i)  # which leaves Y_i as it is
+    move_message(agent[D], agent[H], inbox, i)  # Eq. 5a: H_i += q_i, which leaves Y_i as it is
     add_differences(agent[PULL], crew.wiring, inbox, i)
     add_both(agent[D], gamma, agent[PULL], G)  # Eq. 5b: Y_i += γ Σ_j A_ij (H_j − H_i) + G_i
 

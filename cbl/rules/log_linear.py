@@ -14,7 +14,7 @@ from cbl.rules.base import ArrayRule, Step
 class LogLinear(ArrayRule):
     """N ← B N + G, with N = log ν and B = (1 − γ)I + γA. At γ = 1 it is the rule of [26].
 
-    `CompressedBeliefs(Full(), gamma)` computes the same, faster; this is what it is checked against.
+    `CompressedBeliefs(Full(), gamma)` computes the same, faster, and is checked against this.
     """
 
     gamma: float = 1.0
