@@ -1,0 +1,6 @@
+"""Step-size search, sweeps, their specs and the store of their results."""
+
+from cbl.study.sweeping import sweep
+from cbl.study.tuning import tune
+
+__all__ = ["sweep", "tune"]
