@@ -1,0 +1,308 @@
+"""One agent, for a transport of your own: an observation in, bytes out, neighbours' bytes in."""
+
+import secrets
+import zlib
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from cbl.checks import real_array, whole
+from cbl.compress import MessageError
+from cbl.deploy import knowledge, post
+from cbl.deploy.frame import DeliveryError, Frame, tag
+from cbl.deploy.saved import Saved
+from cbl.kernel.lanes import aligned_zeros, padded
+from cbl.kernel.loop import Block
+from cbl.kernel.messages import BITS
+from cbl.kernel.monitor import Monitor
+from cbl.kernel.streams import COMPRESSION, agent_keys
+from cbl.network import Network
+from cbl.problem import BaseProblem
+from cbl.rules import Rule
+from cbl.rules.base import RowProcess
+from cbl.simulate import DivergenceError
+from cbl.simulate.feed import matched
+from cbl.simulate.result import normalised
+
+_DIVERGED = 1e30  # an agent cannot know how much evidence the others have, so this is generous
+
+
+class Agent:
+    """Agent `number` of a network, which knows nothing of the others but its neighbours' weights.
+
+    `weights` maps each neighbour's number j to A_ij, and that neighbour must use the same weight.
+    A_ii is what is left, and may be listed too. `likelihoods` is this agent's table,
+    [hypothesis, signal], or a problem of one agent, or just m if it will be given
+    log-likelihoods. All agents of a run share `rule`, with its numbers filled in, `seed` and the
+    name `run`, which should be new for each run.
+
+    In each round call `observe`, send what it returns to every neighbour, and give their messages
+    to `receive`. The beliefs change when the last of those is in.
+    """
+
+    def __init__(
+        self,
+        number: int,
+        weights: Mapping[int, float],
+        rule: Rule,
+        likelihoods: Any,
+        *,
+        run: str,
+        prior: Any = None,
+        seed: int = 0,
+        name: Hashable = None,
+        _key: np.ndarray | None = None,
+    ) -> None:
+        self.number = knowledge.number(number)
+        self.name = self.number if name is None else name
+        self.weights = knowledge.row_of_weights(self.number, weights)
+        self.neighbours = tuple(j for j in self.weights if j != self.number)
+        self.rule, self.seed = post.row_rule(rule), whole("seed", seed, least=0)
+        if not isinstance(run, str):
+            raise ValueError(f"run must be text that names the run, got {run!r}")
+        self.run = run
+        self._model = knowledge.model(likelihoods, prior)
+        self.hypotheses = m = self._model.hypotheses
+
+        slots = {j: slot for slot, j in enumerate((self.number, *self.neighbours))}
+        entries = list(self.weights.values()), [slots[j] for j in self.weights], [0, len(slots)]
+        if _key is None:
+            _key = agent_keys(seed, COMPRESSION, self.number + 1)[-1:].copy()
+        self._process = RowProcess(
+            self.rule, sparse.csr_array(entries), self._model.log_prior, _key
+        )
+        self._clock = Monitor.create(m, np.zeros(0, np.int64))
+        self._evidence = Block(aligned_zeros(1, padded(m)), np.zeros((1, 1), np.uint32))
+        self._rule_text = knowledge.described(self.rule, m)
+        self._held: dict[int, list[Frame]] = {j: [] for j in self.neighbours}
+        self._histories = dict.fromkeys(self.weights, 0)
+
+        self.rounds = 0  # observed so far
+        self.bits = 0  # of the operator's messages over all its links, as the simulator counts
+        self.bytes_sent = 0  # of whole frames over all its links
+        self.sent: tuple[bytes, ...] = ()  # the last two messages: no neighbour can lack an older
+
+    @classmethod
+    def all(
+        cls,
+        problem: BaseProblem,
+        network: Network,
+        rule: Rule,
+        *,
+        seed: int = 0,
+        run: str | None = None,
+    ) -> list[Self]:
+        """The agents of `cbl.run(problem, network, rule, seed=seed)`, in the network's order.
+
+        Unless it is given, the run gets a random name, so that no other run's messages pass.
+        """
+        problem, _ = matched(problem, network)
+        rule = post.row_rule(rule).resolved(problem, network)
+        run = secrets.token_hex(8) if run is None else run
+        keys, A = agent_keys(seed, COMPRESSION, problem.agents), network.matrix
+        names = network.names or problem.agent_names or range(problem.agents)
+        agents = []
+        for i, name in enumerate(names):
+            row = slice(A.indptr[i], A.indptr[i + 1])
+            weights = dict(zip(A.indices[row].tolist(), A.data[row].tolist(), strict=True))
+            own = knowledge.model_of(problem, i)
+            agents.append(cls(i, weights, rule, own, run=run, seed=seed, name=name, _key=keys[[i]]))
+        return agents
+
+    def __repr__(self) -> str:
+        return f"<Agent {self.name}: {self.rule.label}, round {self.rounds}>"
+
+    @property
+    def log_beliefs(self) -> np.ndarray:
+        """log μ̃, [hypothesis], after the last step that is complete."""
+        self._check_divergence()
+        state, m = self._process.state, self.hypotheses
+        return normalised(state[:, 0, :m] + state[:, 1, :m])[0]
+
+    @property
+    def beliefs(self) -> np.ndarray:
+        return np.exp(self.log_beliefs)
+
+    @property
+    def waiting_for(self) -> tuple[int, ...]:
+        """The neighbours whose messages it needs before it can observe again."""
+        if self._spoken == self._steps:
+            return ()
+        return tuple(j for j, frames in self._held.items() if not frames)
+
+    @property
+    def _spoken(self) -> int:
+        return self.rounds // self.rule.period
+
+    @property
+    def _steps(self) -> int:
+        return int(self._clock.status["step"][0])
+
+    def observe(self, signal: Any = None, *, log_likelihoods: Any = None) -> bytes | None:
+        """Take in a round's signal, or its m log-likelihoods, or neither if nothing was seen.
+
+        Returns the message for every neighbour, or None in a round that does not end a period.
+        """
+        if missing := self.waiting_for:
+            raise DeliveryError(
+                "lost",
+                f"agent {self.number} cannot go on without message {self._spoken} "
+                f"from agent {', '.join(map(str, missing))}",
+                missing[0],
+            )
+        self._check_divergence()
+        evidence = self._evidence._replace(rows=self._evidence.rows.copy())
+        evidence.rows[0, : self.hypotheses] += self._log_likelihoods(signal, log_likelihoods)
+        message = None if (self.rounds + 1) % self.rule.period else self._speak(evidence)
+        self._evidence = evidence
+        self.rounds += 1
+        self._step_if_ready()
+        return message
+
+    def receive(self, *messages: bytes) -> None:
+        """Take in neighbours' messages: all of them, or none if one raises a `DeliveryError`.
+
+        Different neighbours' may come in any order. One that is a step early is kept for that step.
+        """
+        arrived: dict[int, list[Frame]] = {}
+        histories: dict[int, int] = {}
+        for message in messages:
+            frame = self._opened(message)
+            frames = arrived.setdefault(frame.sender, self._held[frame.sender].copy())
+            before = histories.get(frame.sender, self._histories[frame.sender])
+            self._check_turn(frame, self._steps + len(frames) + 1, before)
+            frames.append(frame)
+            histories[frame.sender] = frame.history
+        self._held |= arrived
+        self._histories |= histories
+        self._step_if_ready()
+
+    def _log_likelihoods(self, signal: Any, row: Any) -> np.ndarray:
+        m = self.hypotheses
+        if row is not None:
+            if signal is not None:
+                raise ValueError("give a signal or its log_likelihoods, not both")
+            row = real_array("log_likelihoods", row, "hypothesis")
+            if row.size != m or not np.abs(row).max() < _DIVERGED:
+                raise ValueError(
+                    f"log_likelihoods must be {m} finite numbers, within ±{_DIVERGED:g}; got {row}"
+                )
+            return row
+        if signal is None:
+            return np.zeros(m)
+        try:
+            (rows, index), _ = self._model.recorded([[signal]]).block(0, 1)
+        except ValueError as error:
+            raise ValueError(f"agent {self.number} cannot observe {signal!r}: {error}") from None
+        return rows[index[0, 0], :m]
+
+    def _speak(self, evidence: Block) -> bytes:
+        self._process.advance(evidence, self._clock, listen=False)
+        (payload,) = post.encoded(self._process, [0])
+        self._histories[self.number] = history = zlib.crc32(payload, self._histories[self.number])
+        message = Frame(*self._tags(), self.number, self._steps + 1, history, payload).to_bytes()
+        self.sent = (*self.sent[-1:], message)
+        self.bits += len(self.neighbours) * int(self._process.crew.notes[0, BITS])
+        self.bytes_sent += len(self.neighbours) * len(message)
+        return message
+
+    def _step_if_ready(self) -> None:
+        if self._spoken > self._steps and not self.waiting_for:
+            frames = [Frame.from_bytes(self.sent[-1]), *(held[0] for held in self._held.values())]
+            post.deliver(self._process, [frame.payload for frame in frames], first_slot=0)
+            self._process.advance(self._evidence, self._clock, speak=False)
+            self._evidence.rows[:] = 0
+            self._held = {j: held[1:] for j, held in self._held.items()}
+
+    def _check_divergence(self) -> None:
+        if not np.abs(self._process.state).max() < _DIVERGED:
+            raise DivergenceError(
+                f"agent {self.number} diverged by round {self.rounds:,}: {self.rule!r} is not "
+                "stable on this network. With CompressedBeliefs, take γ < γ_crit"
+            )
+
+    def _tags(self) -> tuple[int, int]:
+        return tag(f"{self.seed} {self.run}"), tag(self._rule_text)
+
+    def _opened(self, message: bytes) -> Frame:
+        if not isinstance(message, bytes | bytearray | memoryview):
+            raise ValueError(f"a message must be bytes, got {type(message).__name__}")
+        frame, (run, rule) = Frame.from_bytes(bytes(message)), self._tags()
+        sender = frame.sender
+        if frame.rule != rule:
+            detail = f"follows another rule or has another m; this agent has {self._rule_text}"
+        elif frame.run != run:
+            detail = f"is in another run; this agent has run={self.run!r} and seed={self.seed}"
+        elif sender not in self._held:
+            detail = f"is not a neighbour of agent {self.number}"
+        else:
+            try:
+                self._process.operator.decode(frame.payload, self.hypotheses)
+            except MessageError as error:
+                raise DeliveryError("corrupted", f"from agent {sender}, {error}", sender) from None
+            return frame
+        raise DeliveryError("foreign", f"agent {sender} {detail}", sender)
+
+    def _check_turn(self, frame: Frame, due: int, history: int) -> None:
+        what = f"message {frame.serial} from agent {frame.sender}"
+        if frame.serial < due:
+            raise DeliveryError("repeated", f"{what} has come before", frame.sender)
+        if frame.serial > due:
+            detail = f"{what} came before its message {due}, which is late or lost"
+            raise DeliveryError("reordered", detail, frame.sender)
+        if frame.serial > self._spoken + 1:
+            detail = (
+                f"{what} follows on from a message {frame.serial - 1} that agent {self.number} "
+                "has not sent. Was it restored from an old file?"
+            )
+            raise DeliveryError("reordered", detail, frame.sender)
+        if frame.history != zlib.crc32(frame.payload, history):
+            detail = (
+                f"{what} does not continue the messages that came before it: it is from another "
+                "run of the same name, or its sender was restored and then saw other observations"
+            )
+            raise DeliveryError("foreign", detail, frame.sender)
+
+    def _identity(self) -> dict[str, Any]:
+        weights = {str(j): f"{self.weights[j]:.9g}" for j in sorted(self.neighbours)}
+        return {
+            "number": self.number,
+            "weights": weights,
+            "rule": self._rule_text,
+            "seed": self.seed,
+        }
+
+    def save(self, path: str | Path) -> None:
+        """Write all that has changed since it was built. This can be done between any two calls."""
+        Saved(
+            self._identity(),
+            self.run,
+            self.rounds,
+            self._steps,
+            self.bits,
+            self.bytes_sent,
+            list(self.sent),
+            [frame.to_bytes() for frames in self._held.values() for frame in frames],
+            list(self._histories.values()),
+            self._process.state[0, :, : self.hypotheses],
+            self._evidence.rows[0, : self.hypotheses],
+        ).write(path)
+
+    def restore(self, path: str | Path) -> Self:
+        """Take up a saved state and its run. Build this agent as the saved one was built."""
+        saved, m = Saved.read(path), self.hypotheses
+        for key, own in self._identity().items():
+            if (found := saved.identity.get(key)) != own:
+                raise ValueError(f"{path} was saved with {key} {found}, but this agent has {own}")
+        held = [Frame.from_bytes(message) for message in saved.held]
+        self._process.state[0, :, :m] = saved.state
+        self._evidence.rows[0, :m] = saved.evidence
+        self._clock.status["step"] = saved.steps
+        self._held = {j: [frame for frame in held if frame.sender == j] for j in self.neighbours}
+        self._histories = dict(zip(self.weights, saved.histories, strict=True))
+        self.run, self.rounds, self.sent = saved.run, saved.rounds, tuple(saved.sent)
+        self.bits, self.bytes_sent = saved.bits, saved.bytes_sent
+        return self

@@ -1,0 +1,59 @@
+"""An agent's state in a file: NPZ, with a JSON header and two arrays, and no pickle."""
+
+import json
+import os
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cbl.files.atomic import replacing
+
+FORMAT, VERSION = "cbl-agent", 1
+_ARRAYS = ("state", "evidence")
+_DAMAGE = ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error
+
+
+@dataclass(frozen=True)
+class Saved:
+    identity: dict[str, Any]  # what the agent that restores it must have been built with
+    run: str
+    rounds: int
+    steps: int
+    bits: int
+    bytes_sent: int
+    sent: list[bytes]  # its latest frames
+    held: list[bytes]  # neighbours' frames that no step has used yet, each sender's in order
+    histories: list[int]  # of the latest frame from each agent in its row of A, by rising number
+    state: np.ndarray  # [slot, hypothesis]
+    evidence: np.ndarray  # the sum of the log-likelihoods that no step has used yet
+
+    def write(self, path: str | Path) -> None:
+        header = {"format": FORMAT, "version": VERSION} | asdict(self)
+        arrays = {name: header.pop(name) for name in _ARRAYS}
+        text = json.dumps(header, default=bytes.hex)
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.savez(file, header=np.bytes_(text), **arrays)
+            file.flush()
+            os.fsync(file.fileno())  # the file is for the day the machine goes down
+
+    @classmethod
+    def read(cls, path: str | Path) -> "Saved":
+        with Path(path).open("rb") as file:
+            try:
+                archive = np.lib.npyio.NpzFile(file)
+                header = json.loads(archive["header"].item())
+                kind, version = header.pop("format"), header.pop("version")
+                if (kind, version) == (FORMAT, VERSION):
+                    for name in ("sent", "held"):
+                        header[name] = [bytes.fromhex(frame) for frame in header[name]]
+                    return cls(**header, **{name: archive[name] for name in _ARRAYS})
+            except (*_DAMAGE, OSError) as error:
+                raise ValueError(f"{path} is not a saved agent, or is damaged: {error}") from None
+        raise ValueError(
+            f"{path} has the format {kind}, version {version}; "
+            f"this release reads {FORMAT} up to version {VERSION}"
+        )
