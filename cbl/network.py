@@ -111,7 +111,7 @@ class Network:
 
     @classmethod
     def from_graph(cls, graph: Any) -> "Network":
-        """A NetworkX graph, in its node order. Attributes, loops and repeated edges do not count."""
+        """A NetworkX graph, in its node order. Attributes, loops and repeats do not count."""
         if graph.is_directed():
             raise ValueError(
                 "the graph is directed, and the method needs two-way links: "
@@ -270,7 +270,8 @@ def _component(matrix: sparse.csr_array, names: Names, largest: bool, doubt: str
 
 def _disconnected(component: np.ndarray) -> str:
     sizes = sorted(np.bincount(component).tolist(), reverse=True)
-    return f"the network is disconnected: it has {len(sizes)} components, of {listed(sizes, 10)} agents"
+    parts = f"{len(sizes)} components, of {listed(sizes, 10)} agents"
+    return f"the network is disconnected: it has {parts}"
 
 
 def _mixing_matrix(given: Any) -> sparse.csr_array:

@@ -23,6 +23,7 @@ TwoWay = Annotated[bool, Option("--two-way", help="Take a directed file's links 
 ProblemFile = Annotated[
     Path | None, Option("--problem", help="Likelihoods from a file, in place of random ones.")
 ]
+Rescale = Annotated[bool, Option("--rescale", help="Scale the file's distributions to sum to 1.")]
 Hypotheses = Annotated[int, Option(help="m, for a random problem.")]
 Signals = Annotated[int, Option(help="Signals an agent, for a random problem.")]
 Gap = Annotated[float, Option(help="C₁, for a random problem.")]
@@ -55,11 +56,19 @@ def network_from(
 
 
 def problem_from(
-    file: Path | None, network: "Network", hypotheses: int, signals: int, gap: float, seed: int
+    file: Path | None,
+    network: "Network",
+    hypotheses: int,
+    signals: int,
+    gap: float,
+    seed: int,
+    rescale: bool = False,
 ) -> "Problem":
     from cbl import Problem
 
-    return Problem.random(network.agents, hypotheses, signals, gap, seed)
+    if file is None:
+        return Problem.random(network.agents, hypotheses, signals, gap, seed)
+    return Problem.read(file, rescale=rescale).without(network.dropped)
 
 
 def rule_from(
@@ -72,7 +81,10 @@ def rule_from(
 ) -> "Rule":
     from cbl.rules.names import named
 
-    step = gamma if gamma is None or gamma.isalpha() else float(gamma)
+    try:
+        step = gamma if gamma is None or gamma.isalpha() else float(gamma)
+    except ValueError:
+        raise ValueError(f"gamma (γ) must be a number in (0, 1] or a name, got {gamma!r}") from None
     return named(
         name, compress=compress, gamma=step, period=period, centre=centre, normalise=normalise
     )

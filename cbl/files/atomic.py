@@ -1,7 +1,8 @@
 """Writing a file so that a failure leaves the earlier one whole."""
 
+import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,3 +17,19 @@ def replacing(path: str | Path) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_target(path: str | Path, suffixes: Sequence[str]) -> None:
+    """Refuse a path that could not be written, before the work that would fill it."""
+    target = Path(path).resolve()
+    if Path(path).suffix.lower() not in suffixes:
+        fault = f"its name must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}"
+    elif not target.parent.is_dir():
+        fault = f"there is no folder {Path(path).parent}"
+    elif target.exists() and not target.is_file():
+        fault = "it is a folder or a device"
+    elif not all(os.access(each, os.W_OK) for each in (target, target.parent) if each.exists()):
+        fault = "permission is denied"
+    else:
+        return
+    raise ValueError(f"cannot write {path}: {fault}")

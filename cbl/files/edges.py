@@ -17,7 +17,7 @@ _ENDS = (
     re.compile(r"(.*[ _])?(source|src|from|start|origin|sender)([ _]?(node|id|name))*"),
     re.compile(r"(.*[ _])?(target|dst|dest|destination|to|end|receiver)([ _]?(node|id|name))*"),
 )
-_NUMBERED_ENDS = re.compile(r"(node|agent|vertex|sensor|id|)[ _]?(?:1\n\1[ _]?2|a\n\1[ _]?b)")
+_NUMBERED_ENDS = re.compile(r"(node|agent|vertex|sensor|id)[ _]?(?:1\n\1[ _]?2|a\n\1[ _]?b)")
 _NEEDS_RADIUS = "this looks like a table of positions: give a radius, within which nodes are linked"
 
 
@@ -30,12 +30,12 @@ def read_edges(file: Path) -> Graph:
         return matrix
     table, ends = _edge_rows(table)
     names, edges = table.names(ends, "node")
-    if fractional := [name for name in names if is_number(name) and not is_integer(name)]:
-        if not table.header:
-            raise ValueError(
-                f"a node is called {fractional[0]!r}, so {_NEEDS_RADIUS}; "
-                "or, if these are links, put the header source,target above them"
-            )
+    fractional = [name for name in names if is_number(name) and not is_integer(name)]
+    if fractional and not table.header:
+        raise ValueError(
+            f"a node is called {fractional[0]!r}, so {_NEEDS_RADIUS}; "
+            "or, if these are links, put the header source,target above them"
+        )
     known = set(names)
     for comment in _COMMENT.findall(text):
         if (first := re.split(r"[,;\t ]", comment)[0]) in known:
@@ -101,9 +101,9 @@ def _named_ends(cells: list[str], rest: Table) -> list[int] | None:
     for j in range(len(words) - 1):
         numbered = _NUMBERED_ENDS.fullmatch("\n".join(words[j : j + 2]))
         # node1,node2 is a header, unless other nodes are named in that way.
-        if numbered and numbered[1]:
-            if not any(key(name).startswith(numbered[1]) for name in rest.cells[:HEAD, j]):
-                return [j, j + 1]
+        others = map(key, rest.cells[:HEAD, j])
+        if numbered and not any(name.startswith(numbered[1]) for name in others):
+            return [j, j + 1]
     if words[:2] in (["u", "v"], ["i", "j"]) and not any(
         len(name) == 1 and name.isalpha() for name in rest.cells[:HEAD, 0]
     ):

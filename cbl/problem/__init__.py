@@ -1,6 +1,8 @@
 """What the agents are to learn, and the evidence that they see."""
 
 from cbl.problem.base import BaseProblem, Evidence
+from cbl.problem.continuous import ContinuousProblem
+from cbl.problem.recorded import read_observations
 from cbl.problem.table import Problem
 
-__all__ = ["BaseProblem", "Evidence", "Problem"]
+__all__ = ["BaseProblem", "ContinuousProblem", "Evidence", "Problem", "read_observations"]

@@ -4,13 +4,16 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from cbl.checks import real_array
+from cbl.checks import fits_in_memory, real_array, whole
+from cbl.files.names import Names, fingerprint, listed, locate, plain
 from cbl.kernel.loop import Block
 
+NOTHING_SEEN = -1
 _TOLERANCE = 1e-6  # on the sum of a distribution; float32 data passes
 _TIE = 1e-13  # relative to the size of F's terms: a smaller gap is rounding
 
@@ -28,10 +31,23 @@ class Evidence:
     rounds: int | None = None  # None if it never runs out
 
 
+class UnknownSignal(ValueError):
+    """A value among some observations that its agent cannot see."""
+
+    def __init__(self, row: int, agent: int, reason: str) -> None:
+        super().__init__(row, agent, reason)
+        self.row, self.agent, self.reason = row, agent, reason
+
+    def __str__(self) -> str:
+        return f"observations[{self.row}, {self.agent}]: {self.reason}"
+
+
 class BaseProblem(ABC):
     """n agents, m hypotheses, a prior and, if the truth is known, the objective F of Eq. 1."""
 
     outside_assumptions: str | None = None  # why α ≤ ℓ ≤ 1 is not known to hold
+    takes_readings = False  # whether `observe` takes real numbers, or else signals by name
+    nothing_seen: float = NOTHING_SEEN
 
     def __init__(
         self,
@@ -47,11 +63,12 @@ class BaseProblem(ABC):
                 f"got {agents} agents and {hypotheses} hypotheses"
             )
         self.agents, self.hypotheses = agents, hypotheses
-        self.agent_names = _names("agent_names", agent_names, agents)
-        self.hypothesis_names = _names("hypothesis_names", hypothesis_names, hypotheses)
-        self.prior = _prior(prior, agents, hypotheses)
+        self.agent_names = checked_names("agent_names", agent_names, agents)
+        self.hypothesis_names = checked_names("hypothesis_names", hypothesis_names, hypotheses)
+        self.prior = _prior(prior, agents, hypotheses, self.agent_names, self.hypothesis_names)
         self._objective: np.ndarray | None = None
-        self._rounding = 0.0
+        self._rounding: float | np.ndarray = 0.0
+        self._recipe: dict[str, Any] | None = None
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.agents} agents, {self.hypotheses} hypotheses>"
@@ -69,19 +86,69 @@ class BaseProblem(ABC):
     def alpha(self) -> float:
         """α of Assumption 1: the least prior belief, or likelihood of a possible signal."""
 
+    def _contents(self) -> list[Any]:
+        """The arrays and plain values that decide the evidence and F."""
+        raise NotImplementedError(f"{type(self).__name__} does not say what to fingerprint")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hex digest of everything that decides the evidence, the prior and Θ*, and the names."""
+        names = self.agent_names, self.hypothesis_names
+        return fingerprint(*self._contents(), self.prior, self._objective is None, *names)
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """How it was made: the call and its arguments or, where they are data, a fingerprint."""
+        if self._recipe is None and type(self)._contents is not BaseProblem._contents:
+            self._recipe = {"call": type(self).__name__, "fingerprint": self.fingerprint}
+        return dict(self._recipe or {"call": type(self).__name__})
+
+    def observe(self, readings: Any, *, settle: int = 0) -> np.ndarray:
+        """Readings [round, agent], as the observations that `run` takes. NaN is nothing seen.
+
+        A DataFrame's columns are found by name. `settle` adds that many rounds in which nobody
+        sees anything, so that the agents have time to agree.
+        """
+        columns = self._columns(readings)
+        rounds = len(columns[0]) + whole("settle", settle, least=0)
+        fits_in_memory(f"a recording of {rounds:,} rounds", 24.0 * rounds * self.agents)
+        observations = np.full((rounds, self.agents), self.nothing_seen)
+        for agent, column in enumerate(columns):
+            observations[: len(column), agent] = self._observed(agent, column)
+        return observations
+
+    def _observed(self, agent: int, column: Any) -> np.ndarray:
+        raise NotImplementedError(f"{type(self).__name__} takes no readings")
+
+    def _columns(self, readings: Any) -> list[Any]:
+        if hasattr(readings, "columns") and self.agent_names is not None:
+            places = column_places(readings, self.agent_names)
+            return [readings.iloc[:, j] for j in places]
+        table = np.asarray(readings, dtype=object if isinstance(readings, list) else None)
+        if table.ndim != 2 or table.shape[1] != self.agents:
+            raise ValueError(
+                f"observations must be [round, agent] with {self.agents} agents, "
+                f"got shape {table.shape}"
+            )
+        return list(table.T)
+
     def for_agents(self, agents: np.ndarray) -> Self:
         """These agents' share, in this order. F, Θ* and α remain those of the whole problem."""
         part = copy.copy(self)
+        part._recipe = self.origin
+        vars(part).pop("fingerprint", None)
         part.agents, part.prior = len(agents), self.prior[agents]
         if self.agent_names is not None:
             part.agent_names = tuple(self.agent_names[i] for i in agents)
         return part
 
-    def _set_objective(self, cross_entropy: np.ndarray, entropy: np.ndarray) -> None:
+    def _set_objective(
+        self, cross_entropy: np.ndarray, entropy: np.ndarray, errors: Any = 0.0
+    ) -> None:
         """F from −E log ℓ_i(·|θ), [agent, hypothesis], and the entropy of each f_i."""
         means = np.ascontiguousarray(cross_entropy.T).mean(axis=1)  # summed pairwise
         self._objective = frozen(means - entropy.mean())
-        self._rounding = _TIE * float(abs(cross_entropy[:, means.argmin()]).mean())
+        self._rounding = errors + _TIE * float(abs(cross_entropy[:, means.argmin()]).mean())
 
     @property
     def log_prior(self) -> np.ndarray:
@@ -122,13 +189,45 @@ def frozen(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def distributions(name: str, value: Any, *axes: str) -> np.ndarray:
+def column_places(frame: Any, agents: Sequence[Hashable]) -> np.ndarray:
+    """Where each agent's column is in a DataFrame."""
+    header = list(frame.columns)
+    places = locate(agents, header)
+    if absent := [agents[i] for i in np.flatnonzero(places < 0)]:
+        raise ValueError(f"there is no column for {listed(absent)} among {listed(header)}")
+    if twice := [
+        header[j] for j in places if not frame.columns.is_unique and header.count(header[j]) > 1
+    ]:
+        raise ValueError(f"there are two columns called {listed(twice[:1])}")
+    return places
+
+
+def readings_of(column: Any) -> np.ndarray:
+    """An array or a pandas Series as real numbers."""
+    try:
+        if column.dtype.kind in "mMc":
+            raise TypeError(f"it holds {column.dtype}")
+        if hasattr(column, "to_numpy"):
+            return column.to_numpy(np.float64, na_value=np.nan)
+        return column.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        what = f"the column {column.name!r}" if hasattr(column, "name") else "a column"
+        raise ValueError(f"{what} must hold real numbers: {error}") from None
+
+
+def called(names: Sequence[Any] | None, index: int) -> str:
+    """An agent, hypothesis or signal in a message: by name, if it has one."""
+    return repr(plain(names[index])) if names is not None and index < len(names) else str(index)
+
+
+def distributions(name: str, value: Any, *axes: str, names: Sequence[Any] = ()) -> np.ndarray:
     """A read-only array of the problem's own, whose last axis holds probabilities."""
     array = real_array(name, value, *axes)
 
     def where(values: np.ndarray, flat: Any) -> str:
         position = np.unravel_index(flat, values.shape)
-        return ", ".join(f"{axis} {i}" for axis, i in zip(axes, position, strict=False))
+        places = zip(axes, [*names, *[None] * len(axes)], position, strict=False)
+        return ", ".join(f"{axis} {called(own, i)}" for axis, own, i in places)
 
     if array.size == 0:
         raise ValueError(f"{name} must not be empty, got shape {array.shape}")
@@ -147,21 +246,22 @@ def distributions(name: str, value: Any, *axes: str) -> np.ndarray:
     return frozen(array.copy()) if array.flags.writeable or array.base is not None else array
 
 
-def _prior(prior: Any, n: int, m: int) -> np.ndarray:
+def _prior(prior: Any, n: int, m: int, *names: Names | None) -> np.ndarray:
     if prior is None:
         return np.broadcast_to(1 / m, (n, m))
-    prior = distributions("the prior", np.atleast_2d(prior), "agent", "hypothesis")
+    prior = distributions("the prior", np.atleast_2d(prior), "agent", "hypothesis", names=names)
     if prior.shape not in {(n, m), (1, m)}:
         raise ValueError(f"the prior has shape {prior.shape}, but the likelihoods need {(n, m)}")
     if not prior.all():
         i, v = np.argwhere(prior == 0)[0]
         raise ValueError(
-            f"the prior is zero at agent {i}, hypothesis {v}; Assumption 1(a) needs it positive"
+            f"the prior is zero at agent {called(names[0], i)}, hypothesis {called(names[1], v)}; "
+            "Assumption 1(a) needs it positive"
         )
     return np.broadcast_to(prior, (n, m))
 
 
-def _names(what: str, names: Sequence[Hashable] | None, count: int) -> tuple[Hashable, ...] | None:
+def checked_names(what: str, names: Any, count: int) -> Names | None:
     if names is not None and not len(names) == len(set(names)) == count:
         raise ValueError(f"{what} must be {count} different values")
-    return None if names is None else tuple(names)
+    return None if names is None else tuple(names.tolist() if hasattr(names, "tolist") else names)

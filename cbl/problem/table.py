@@ -1,26 +1,35 @@
 """Problems with finitely many signals, given by a table of likelihoods."""
 
 from collections.abc import Hashable, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from cbl.checks import fits_in_memory
+from cbl.files.names import listed, locate, plain
+from cbl.files.opening import reading
+from cbl.files.problems import read_problem, write_problem
 from cbl.kernel.jit import compiled
 from cbl.kernel.lanes import aligned_zeros, padded
 from cbl.kernel.loop import Block
 from cbl.kernel.rows import count_at_least
 from cbl.kernel.streams import uniform
-from cbl.problem.base import BaseProblem, Evidence, distributions, frozen
+from cbl.problem.base import NOTHING_SEEN, BaseProblem, Evidence, called, distributions, frozen
 from cbl.problem.generate import random_tables
-
-NOTHING_SEEN = -1
+from cbl.problem.samples import estimate
+from cbl.problem.signals import Signals, stacked
 
 
 class Problem(BaseProblem):
     """likelihoods[i, v, s] = ℓ_i(s | θ_v), truth[i, s] = f_i(s), and prior[i, v] = μ̃_i⁰(θ_v).
 
     The prior is uniform unless given. Without a truth, a problem runs on recorded observations.
+
+    Agents may have different numbers of signals: pass a list of each agent's table, and they are
+    padded with zeros. `signal_names` is one list for all agents, or one for each. With `bin_edges`,
+    each agent's signal is the bin of a real reading, and `missing` lists readings that mean nothing
+    seen.
     """
 
     def __init__(
@@ -31,15 +40,30 @@ class Problem(BaseProblem):
         *,
         agent_names: Sequence[Hashable] | None = None,
         hypothesis_names: Sequence[Hashable] | None = None,
+        signal_names: Any = None,
+        bin_edges: Any = None,
+        missing: Any = (),
     ) -> None:
+        likelihoods, counts = stacked(likelihoods)
+        truth, truth_counts = stacked(truth)
+        if counts is not None and truth_counts is not None and counts != truth_counts:
+            raise ValueError(
+                f"the truth has {listed(truth_counts)} signals by agent, "
+                f"but the likelihoods have {listed(counts)}"
+            )
+        names = [None if each is None else list(each) for each in (agent_names, hypothesis_names)]
         if isinstance(likelihoods, np.ndarray):
             fits_in_memory(f"a table of shape {likelihoods.shape}", 17 * likelihoods.size)
         self.likelihoods = distributions(
-            "likelihoods", likelihoods, "agent", "hypothesis", "signal"
+            "likelihoods", likelihoods, "agent", "hypothesis", "signal", names=names
         )
         n, m, self.signals = self.likelihoods.shape
         super().__init__(n, m, prior, agent_names, hypothesis_names)
-        self.truth = None if truth is None else distributions("the truth", truth, "agent", "signal")
+        self._signals = Signals.of(self.likelihoods, counts, signal_names, bin_edges, missing)
+        self.takes_readings = bin_edges is not None
+        self.truth = None
+        if truth is not None:
+            self.truth = distributions("the truth", truth, "agent", "signal", names=names[:1])
         self._tabulate()
         possible = self._least > 0
         if self.truth is not None:
@@ -55,14 +79,117 @@ class Problem(BaseProblem):
     ) -> "Problem":
         """Random likelihoods and truth, with one optimal hypothesis and C₁ equal to `gap`."""
         likelihoods, truth = random_tables(agents, hypotheses, signals, gap, seed)
-        return cls(frozen(likelihoods), truth)
+        problem = cls(frozen(likelihoods), truth)
+        sizes = dict(zip(("agents", "hypotheses", "signals"), likelihoods.shape, strict=True))
+        problem._recipe = {"call": "Problem.random", **sizes, "gap": float(gap), "seed": int(seed)}
+        return problem
+
+    @classmethod
+    def read(cls, path: str | Path, *, rescale: bool = False) -> "Problem":
+        """Likelihoods, with any truth and prior, from one CSV or NPZ file: see docs/your-data.md.
+
+        `rescale` divides each distribution by its sum, for counts and for rounded figures.
+        """
+        with reading(path) as file:
+            parts = read_problem(file)
+            for name in {"likelihoods", "truth", "prior"} & parts.keys() if rescale else ():
+                sums = np.abs(parts[name]).sum(axis=-1, keepdims=True)
+                parts[name] = parts[name] / np.where(sums > 0, sums, 1)
+            try:
+                problem = cls(**parts)
+            except ValueError as error:
+                hint = ". For counts or rounded figures, pass rescale=True (--rescale)"
+                raise ValueError(f"{error}{hint * ('normalised' in str(error))}") from None
+        return problem._made_by("Problem.read", path=str(path), rescale=rescale)
+
+    @classmethod
+    def from_samples(
+        cls,
+        samples: Any,
+        labels: Any,
+        *,
+        bins: Any = 8,
+        smoothing: float | None = None,
+        agents: Sequence[Hashable] | None = None,
+        ignore: Any = (),
+        missing: Any = None,
+        prior: Any = None,
+    ) -> "Problem":
+        """Estimate the likelihoods from readings [sample, agent] whose hypotheses are known.
+
+        `samples` is an array, a DataFrame or a CSV file's path, and `labels` is a sequence or the
+        name of a column. The agents are the columns in `agents`, or all but those in `ignore`.
+        Each agent's readings fall into at most `bins` bins of about equal counts, or between the
+        edges that `bins` lists. Then ℓ_i(s|θ) = (count + smoothing)/(total + smoothing × bins).
+        By default `smoothing` is 1/bins, one imagined sample in all, which does not swamp a
+        hypothesis that has few. NaN, and any value in `missing`, is nothing seen. `observe` bins
+        new readings alike.
+        """
+        parts = estimate(samples, labels, agents, ignore, bins, smoothing, missing)
+        settings = {"bins": np.asarray(bins).tolist(), "smoothing": smoothing}
+        return cls(prior=prior, **parts)._made_by("Problem.from_samples", **settings)
+
+    def _made_by(self, call: str, **arguments: Any) -> Self:
+        self._recipe = {"call": call, **arguments, "fingerprint": self.fingerprint}
+        return self
+
+    def _parts(self) -> dict[str, Any]:
+        """The arguments that make this problem again."""
+        return {
+            "likelihoods": self.likelihoods,
+            "truth": self.truth,
+            "prior": self.prior,
+            "agent_names": self.agent_names,
+            "hypothesis_names": self.hypothesis_names,
+        } | self._signals.parts()
+
+    def save(self, path: str | Path) -> None:
+        """Write an NPZ file that `read` takes, with the names and any bins."""
+        write_problem(path, self._parts())
+
+    def assuming(self, hypothesis: Hashable) -> "Problem":
+        """The same problem, with this hypothesis as its truth, so that it can be simulated."""
+        names = self.hypothesis_names or range(self.hypotheses)
+        if (v := locate([hypothesis], names)[0]) < 0:
+            raise ValueError(f"there is no hypothesis {hypothesis!r} among {listed(names)}")
+        problem = Problem(**self._parts() | {"truth": self.likelihoods[:, v]})
+        return problem._made_by("assuming", hypothesis=plain(hypothesis), of=self.origin)
+
+    def without(self, agents: Sequence[Hashable]) -> "Problem":
+        """The problem, with its own F and Θ*, that is left when any agents of these names go."""
+        kept = np.setdiff1d(np.arange(self.agents), locate(agents, self.agent_names or ()))
+        if kept.size == self.agents:
+            return self
+        problem = Problem(**self.for_agents(kept)._parts())
+        return problem._made_by("without", agents=listed(agents), of=self.origin)
+
+    @property
+    def signal_counts(self) -> np.ndarray:
+        """The number of signals that each agent has."""
+        return self._signals.counts
+
+    @property
+    def signal_names(self) -> Any:
+        """Each agent's signals by name, or None."""
+        return self._signals.names
+
+    @property
+    def bin_edges(self) -> Any:
+        """For each agent, the readings at which its signal changes, or None."""
+        return self._signals.edges
+
+    def _contents(self) -> list[Any]:
+        return [self.likelihoods, self.truth, *self._signals.contents()]
+
+    def _observed(self, agent: int, column: Any) -> np.ndarray:
+        return self._signals.observed(agent, column)
 
     @property
     def alpha(self) -> float:
         return self._alpha
 
     def _tabulate(self) -> None:
-        """One row of log-likelihoods for each agent and signal, then a zero row for nothing seen."""
+        """A row of log-likelihoods for each agent and signal, then a zero row for nothing seen."""
         n, m, signals = self.likelihoods.shape
         self._rows = aligned_zeros(n * signals + 1, padded(m))
         table = self._rows[:-1].reshape(n, signals, -1)[:, :, :m]
@@ -84,7 +211,9 @@ class Problem(BaseProblem):
     def _impossible(self, i: int, s: int) -> str:
         v = self.likelihoods[i, :, s].argmin()
         return (
-            f"agent {i} signal {s}, whose likelihood is zero under hypothesis {v}; "
+            f"agent {called(self.agent_names, i)} "
+            f"signal {called(self.signal_names and self.signal_names[i], s)}, "
+            f"whose likelihood is zero under hypothesis {called(self.hypothesis_names, v)}; "
             "Assumption 1(b) needs it positive"
         )
 
@@ -92,6 +221,7 @@ class Problem(BaseProblem):
         part = super().for_agents(agents)
         part.likelihoods = frozen(self.likelihoods[agents])
         part.truth = None if self.truth is None else frozen(self.truth[agents])
+        part._signals = self._signals.for_agents(agents)
         part._tabulate()
         part._peak = self._peak
         return part
@@ -129,15 +259,21 @@ class Problem(BaseProblem):
                 f"got shape {signals.shape}"
             )
         if signals.dtype.kind not in "biuf":
-            raise ValueError(f"observations must be integers, got {signals.dtype}")
+            raise ValueError(
+                f"observations must be integers, got {signals.dtype}: see problem.observe"
+            )
         valid = (
-            (signals >= NOTHING_SEEN) & (signals < self.signals) & (signals == np.floor(signals))
+            (signals >= NOTHING_SEEN)
+            & (signals < self.signal_counts)
+            & (signals == np.floor(signals))
         )
         if not valid.all():
             t, i = np.argwhere(~valid)[0]
             raise ValueError(
                 f"observations[{t}, {i}] = {signals[t, i]} is out of range: a signal is an integer "
-                f"from 0 to {self.signals - 1}, or -1 for nothing seen"
+                f"from 0 to {self.signal_counts[i] - 1}, or -1 for nothing seen"
+                + ". problem.observe turns readings into signals"
+                * self.takes_readings
             )
         signals = signals.astype(np.int32)
         if not self._least.all():

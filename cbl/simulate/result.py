@@ -1,12 +1,16 @@
 """What a run returns."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cbl.files import results
+from cbl.files.atomic import check_target
+from cbl.files.opening import reading
 from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.rules import Rule
@@ -14,6 +18,8 @@ from cbl.rules import Rule
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+_FACTS = ("rounds", "bits", "links", "converged", "settings", "agent_names", "hypothesis_names")
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,9 @@ class Result(Mark):
             "rule": repr(rule),
             "label": rule.label,
             "gamma": getattr(rule, "gamma", None),
+            "network_origin": network.origin,
+            "problem_origin": problem.origin,
+            "package_version": _version(),
         }
         return cls(
             end.rounds,
@@ -85,6 +94,30 @@ class Result(Mark):
         """μ̃, [agent, hypothesis]."""
         return np.exp(self.log_beliefs)
 
+    @cached_property
+    def decisions(self) -> list[Hashable]:
+        """Each agent's likeliest hypothesis, by name if they have names."""
+        return [self._hypotheses[v] for v in self.log_beliefs.argmax(axis=1)]
+
+    @property
+    def leader(self) -> int:
+        """The index of the hypothesis that most agents put first; their mean belief breaks ties."""
+        votes = np.bincount(self.log_beliefs.argmax(axis=1), minlength=len(self._hypotheses))
+        return int(np.where(votes == votes.max(), self.beliefs.mean(axis=0), -1).argmax())
+
+    @property
+    def decision(self) -> Hashable:
+        """The `leader`, by name if hypotheses have names."""
+        return self._hypotheses[self.leader]
+
+    @property
+    def _agents(self) -> Sequence[Hashable]:
+        return self.agent_names or range(self.log_beliefs.shape[0])
+
+    @property
+    def _hypotheses(self) -> Sequence[Hashable]:
+        return self.hypothesis_names or range(self.log_beliefs.shape[1])
+
     @property
     def gamma(self) -> float | None:
         """The step size that was used."""
@@ -102,10 +135,55 @@ class Result(Mark):
         return pd.DataFrame(self.curves)
 
     def plot(self) -> "Figure":
-        """Belief by round and error by bits."""
-        from cbl import plot
+        """Belief by round and error by bits; where there are names, each agent's beliefs too."""
+        from cbl import drawing, plot
 
-        return plot.history(self.curves, self.settings["label"])
+        history = self.curves, self.settings["label"]
+        if self.agent_names is None and self.hypothesis_names is None:
+            return plot.history(*history)
+        return drawing.history_and_beliefs(*history, self.beliefs, self._agents, self._hypotheses)
+
+    def table(self) -> "pd.DataFrame":
+        """A row for each agent and hypothesis, with `belief` and `log_belief`."""
+        import pandas as pd
+
+        n, m = self.log_beliefs.shape
+        return pd.DataFrame(
+            {
+                "agent": pd.Series(self._agents).to_numpy().repeat(m),
+                "hypothesis": np.tile(pd.Series(self._hypotheses).to_numpy(), n),
+                "belief": self.beliefs.ravel(),
+                "log_belief": self.log_beliefs.ravel(),
+            }
+        )
+
+    def save(self, path: str | Path) -> None:
+        """Write .npz, .json or .csv, with the settings. Of the history, a CSV keeps the end."""
+        check_target(path, results.SUFFIXES)
+        run = {name: getattr(self, name) for name in (*_FACTS, "bits_per_link")}
+        run |= {"reached": self.reached and asdict(self.reached)}
+        results.write_result(path, run, self.log_beliefs, self.curves)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Result":
+        """What `save` wrote. A name that was neither text nor a number comes back as text."""
+        with reading(path) as file:
+            run, log_beliefs, curves = results.read_result(file)
+            if absent := {*_FACTS, "reached"} - run.keys():
+                raise ValueError(f"the result has lost its {min(absent)!r}")
+        facts = {name: tuple(v) if isinstance(v := run[name], list) else v for name in _FACTS}
+        reached = run["reached"] and Mark(**run["reached"])
+        return cls(log_beliefs=log_beliefs, reached=reached, curves=curves, **facts)
+
+
+@cache
+def _version() -> str:
+    from importlib.metadata import PackageNotFoundError, version
+
+    try:
+        return version("compressed-beliefs")
+    except PackageNotFoundError:  # run from a checkout that is not installed
+        return "unknown"
 
 
 def normalised(log_weights: np.ndarray) -> np.ndarray:

@@ -1,0 +1,164 @@
+"""Problems whose likelihoods are SciPy distributions."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from cbl.kernel.jit import compiled
+from cbl.kernel.lanes import aligned_zeros, padded
+from cbl.kernel.loop import Block
+from cbl.kernel.streams import uniform
+from cbl.problem.base import BaseProblem, Evidence, frozen, readings_of
+
+
+class ContinuousProblem(BaseProblem):
+    """models[i][v] is agent i's distribution under θ_v, and truth[i] is the one that it observes.
+
+    Each is a frozen SciPy distribution with arrays for parameters, as `stats.norm(means, 1)` is
+    with means[agent, hypothesis], or lists of them, which may mix families. Observations are
+    real numbers, with NaN for nothing seen.
+
+    F is exact for normal models. Otherwise it is computed numerically, `gap_errors` estimates the
+    error of each C_v, and a hypothesis whose gap is within that error counts as optimal.
+    """
+
+    outside_assumptions = "a density can exceed 1 and has no lower bound α, as Assumption 1 needs"
+    takes_readings = True
+    nothing_seen = np.nan
+
+    def __init__(
+        self,
+        models: Any,
+        truth: Any = None,
+        prior: Any = None,
+        *,
+        agent_names: Sequence[Hashable] | None = None,
+        hypothesis_names: Sequence[Hashable] | None = None,
+    ) -> None:
+        from cbl.problem.expectation import entropies  # scipy.stats takes a second to import
+        from cbl.problem.families import Distributions
+
+        self._models = Distributions.of("models", models, "agent", "hypothesis")
+        n, m = self._models.kind.shape
+        super().__init__(n, m, prior, agent_names, hypothesis_names)
+        self._truth = None if truth is None else Distributions.of("the truth", truth, "agent")
+        self._check_compatible()
+        self.gap_errors = np.zeros(m)
+        if self._truth is not None:
+            cross_entropy, entropy, self.gap_errors = entropies(self._models, self._truth)
+            self._set_objective(cross_entropy, entropy, frozen(self.gap_errors))
+
+    def _check_compatible(self) -> None:
+        discrete = self._models.discrete
+        if self._truth is not None:
+            if self._truth.kind.shape != (self.agents,):
+                raise ValueError(
+                    f"the truth has {len(self._truth.kind)} agents, "
+                    f"but the models have {self.agents}"
+                )
+            discrete = np.column_stack([discrete, self._truth.discrete])
+        if (mixed := discrete.any(axis=1) != discrete.all(axis=1)).any():
+            raise ValueError(f"agent {mixed.argmax()} mixes discrete and continuous distributions")
+        if self._truth is not None:
+            (low, high), (least, most) = self._models.support(), self._truth.support()[..., None]
+            if (short := (least < low) | (most > high)).any():
+                i, v = np.argwhere(short)[0]
+                raise ValueError(
+                    f"agent {i}'s truth spans {least[i, 0]:g} to {most[i, 0]:g}, but its "
+                    f"likelihood under hypothesis {v} is zero outside {low[i, v]:g} to "
+                    f"{high[i, v]:g}; Assumption 1(b) needs it positive"
+                )
+
+    @property
+    def alpha(self) -> float:
+        raise ValueError(
+            f"this problem has no α: {self.outside_assumptions}. Give a rule that needs one, such "
+            "as BatchedGossip, the least likelihood that you expect: alpha=1e-6, say"
+        )
+
+    def _contents(self) -> list[Any]:
+        return self._models.contents() + ([] if self._truth is None else self._truth.contents())
+
+    def for_agents(self, agents: np.ndarray) -> Self:
+        part = super().for_agents(agents)
+        part._models = self._models[agents]
+        part._truth = None if self._truth is None else self._truth[agents]
+        return part
+
+    def _observed(self, agent: int, column: Any) -> np.ndarray:
+        return readings_of(column)
+
+    def sampled(self, keys: np.ndarray) -> Evidence:
+        if (truth := self._truth) is None:
+            raise ValueError("this problem has no truth to sample from: pass observations")
+
+        def draws(start: int, count: int) -> np.ndarray:
+            quantiles = np.empty((count, self.agents))
+            _uniforms(keys, start, quantiles)
+            return truth.at("ppf", quantiles)
+
+        return self._evidence(draws, None)
+
+    def recorded(self, observations: Any) -> Evidence:
+        values = self.observe(observations)
+        evidence = self._evidence(lambda start, count: values[start : start + count], len(values))
+        low, high = self._models.support()
+        outside = np.isinf(values) | (values <= low.max(axis=1)) | (values >= high.min(axis=1))
+        suspect = outside | (self._models.discrete[:, 0] & (values % 1 > 0))
+        for i in np.flatnonzero(suspect.any(axis=0)):
+            rounds = np.flatnonzero(suspect[:, i])
+            for t in rounds[np.unique(values[rounds, i], return_index=True)[1]]:
+                self._check_finite(
+                    self._models[[i]].at("logpdf", values[[t]][:, [i]]), values, t, i
+                )
+        return evidence
+
+    def _check_finite(self, logs: np.ndarray, values: np.ndarray, t: int, i: int) -> None:
+        if not np.isfinite(logs).all():
+            raise ValueError(
+                f"agent {i} observes {values[t, i]:g}, whose likelihood is zero or infinite under "
+                f"hypothesis {np.isfinite(logs).argmin()}; Assumption 1(b) needs it positive"
+            )
+
+    def _evidence(self, observed: Callable[[int, int], np.ndarray], rounds: int | None) -> Evidence:
+        n, m, models = self.agents, self.hypotheses, self._models
+        loc, scale = (np.array(models.parameters[..., k]) for k in (0, -1))
+        normal = (loc, 1 / scale, -np.log(2 * np.pi * scale**2) / 2) if models.normal else None
+
+        def block(start: int, count: int) -> tuple[Block, float]:
+            x = np.ascontiguousarray(observed(start, count))
+            rows = aligned_zeros(count, n, padded(m))
+            if normal is not None:
+                _normal_rows(x, *normal, rows)
+            else:
+                rows[..., :m] = models.at("logpdf", x)
+                rows[np.isnan(x)] = 0
+            if not np.isfinite(peak := max(rows.max(), -rows.min())):
+                t, i, _ = np.argwhere(~np.isfinite(rows))[0]
+                self._check_finite(rows[t, i], x, t, i)
+            index = np.arange(count * n, dtype=np.uint32).reshape(count, n)
+            return Block(rows.reshape(count * n, -1), index), float(peak)
+
+        return Evidence(block, 8 * n * padded(m), rounds)
+
+
+@compiled
+def _uniforms(keys: np.ndarray, start: int, out: np.ndarray) -> None:
+    for t in range(out.shape[0]):
+        for i in range(out.shape[1]):
+            out[t, i] = max(uniform(keys[i], start + t), 2.0**-54)  # the quantile of 0 is −∞
+
+
+@compiled
+def _normal_rows(
+    x: np.ndarray, loc: np.ndarray, inverse_scale: np.ndarray, top: np.ndarray, rows: np.ndarray
+) -> None:
+    """SciPy's logpdf would take twenty times as long as the rule itself."""
+    for t in range(x.shape[0]):
+        for i in range(x.shape[1]):
+            seen = x[t, i]
+            if not np.isnan(seen):
+                for v in range(loc.shape[1]):
+                    z = (seen - loc[i, v]) * inverse_scale[i, v]
+                    rows[t, i, v] = top[i, v] - 0.5 * z * z

@@ -1,0 +1,83 @@
+"""Recorded observations, from a file."""
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cbl.files.opening import reading
+from cbl.files.table import Table, is_number
+from cbl.problem.base import BaseProblem, UnknownSignal
+
+EMPTY_ROWS = ("rounds", "skip")
+
+
+def read_observations(
+    path: str | Path,
+    problem: BaseProblem,
+    *,
+    agents: Sequence[Hashable] | None = None,
+    empty_rows: str | None = None,
+    settle: int = 0,
+) -> np.ndarray:
+    """A table with a row for each round and a column for each agent, as `run` takes it.
+
+    Columns are found by the problem's agent names, or else by `agents` (such as `network.names`),
+    or else as 0, 1, 2 and so on; other columns are passed over. Cells hold what
+    `problem.observe` takes, and an empty cell is nothing seen. `settle` is as in `observe`.
+
+    A row with nothing but separators may be a silent round or a spacer. Between other rows it is
+    refused, unless a `round` column decides, or `empty_rows` is "rounds" or "skip".
+    """
+    if empty_rows is not None and empty_rows not in EMPTY_ROWS:
+        raise ValueError(f"empty_rows must be one of {EMPTY_ROWS}, got {empty_rows!r}")
+    names = problem.agent_names or list(range(problem.agents) if agents is None else agents)
+    if len(names) != problem.agents:
+        raise ValueError(f"agents has {len(names)} names, but the problem has {problem.agents}")
+    with reading(path) as file:
+        table = _rounds(_below_header(Table.read(file), names), empty_rows)
+        columns = table.columns(names)
+        cells = table.numbers(columns, True) if problem.takes_readings else table.cells[:, columns]
+        try:
+            return problem.observe(cells, settle=settle)
+        except UnknownSignal as error:
+            place = table.where(error.row, columns[error.agent])
+            raise ValueError(f"{place}: {error.reason}") from None
+
+
+def _below_header(whole: Table, names: Sequence[Hashable]) -> Table:
+    table = whole.under(names)
+    # With agents called 0, 1, 2, a row of signals can look like the header.
+    for row in whole.cells[: len(whole) - len(table) - 1]:
+        if all(map(is_number, row[table.columns(names)])):
+            raise ValueError(
+                "the table needs a header that names the agents, above its first round"
+            )
+    return table
+
+
+def _rounds(table: Table, empty_rows: str | None) -> Table:
+    filled, (counter,) = table.filled(), table.columns(["round"])
+    if counter >= 0:
+        _check_counting(filled, counter)
+        return filled
+    if empty_rows == "rounds":
+        return table
+    silent = (table.widths == 0) & (table.lines < filled.lines[-1])
+    if empty_rows is None and silent.any():
+        raise ValueError(
+            f"line {table.lines[silent.argmax()]} has only separators: a round in which nobody saw "
+            "anything, or a spacer? Pass empty_rows='rounds' or 'skip' (--empty-rows), or number "
+            "the rounds in a column called round"
+        )
+    return filled
+
+
+def _check_counting(table: Table, column: int) -> None:
+    """A table that was sorted, or lost rows, would otherwise pass for another recording."""
+    numbers = table.numbers([column])[:, 0]
+    if (wrong := np.flatnonzero(np.diff(numbers) != 1)).size:
+        raise ValueError(
+            f"{table.where(wrong[0] + 1, column)}: round {numbers[wrong[0] + 1]:g} follows round "
+            f"{numbers[wrong[0]]:g}, but rounds must count up by one"
+        )
