@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 PAGE_WIDTH, COLUMN_WIDTH = 7.16, 3.5  # inches, in the paper's journal
 
@@ -68,6 +69,23 @@ def panels(
     with matplotlib.rc_context(_STYLE):
         figure = Picture(figsize=(width, height), layout="constrained")
         yield figure, figure.subplots(rows, columns, squeeze=False, **sharing)
+
+
+def label_short_log_axis(axes: Any) -> None:
+    """Where a logarithmic y-axis spans few decades, put its labels at 1, 2 and 5."""
+    low, high = axes.get_ylim()
+    if high < 100 * low:
+        subs = (1, 2, 5) if high > 5 * low else (1, 1.5, 2, 3, 4, 5, 6, 8)
+        axes.yaxis.set_major_locator(LogLocator(subs=subs))
+        axes.yaxis.set_major_formatter(lambda value, _: _short(value))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+
+
+def _short(value: float) -> str:
+    if value < 1e6:
+        return f"{value:,.6g}"
+    mantissa, exponent = f"{value:.1e}".split("e")
+    return rf"${float(mantissa):g}{{\times}}10^{{{int(exponent)}}}$"
 
 
 def plain(text: object) -> str:

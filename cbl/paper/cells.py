@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 from scipy import stats
 
@@ -15,7 +14,7 @@ from cbl.study.jobs import Job, RandomProblem, Stop
 from cbl.study.sweeping import TUNING_SEED, tabulate, trial, tuned
 from cbl.study.workshop import Workshop
 
-CELL = ["topology", "agents", "hypotheses", "omega"]
+_LINE = ["topology", "agents", "hypotheses", "gap", "normalised"]
 # A smaller ω costs more rounds, so its search starts from the best γ/ω of the one before.
 _LAST_WIDE_SEARCH = 0.1
 
@@ -75,29 +74,34 @@ def runs(
     return table.assign(
         topology=[line.topology for line, _, _ in plan],
         normalised=[line.normalise for line, _, _ in plan],
-        k=(table.omega * table.hypotheses).round().astype(int),
         omega=[omega for _, omega, _ in plan],
     )
 
 
 def summarised(table: pd.DataFrame) -> pd.DataFrame:
-    """A row for each cell, with means and 95% intervals.
+    """A row for each cell, with 95% intervals over its runs.
 
-    A capped run counts at its cap. A diverged run has no number of rounds, and is counted apart.
+    `rounds` and `bits` are means. `rounds_ratio` and `bits_ratio` divide them by those of full
+    communication on the same seeds. A capped run counts at its cap. A diverged run has no number
+    of rounds, and is counted apart.
     """
     rows = []
-    for cell, group in table.groupby(CELL, sort=False):
-        row = dict(zip(CELL, cell, strict=True))
-        row |= {"k": group.k.iloc[0], "gamma": group.gamma.iloc[0], "runs": len(group)}
-        row |= {name: int((group.outcome == name).sum()) for name in ("capped", "diverged")}
-        for name in ("rounds", "bits"):
-            mean, margin = _mean_and_margin(group[name][group.outcome != "diverged"])
-            row |= {name: mean, f"{name}_low": mean - margin, f"{name}_high": mean + margin}
-        rows.append(row)
+    for line, together in table.groupby(_LINE, sort=False):
+        full = together[together.omega == 1].set_index("seed")
+        for (rule, omega), cell in together.groupby(["rule", "omega"], sort=False):
+            row = dict(zip(_LINE, line, strict=True)) | {"rule": rule, "omega": omega}
+            row |= {"gamma": cell.gamma.iloc[0], "runs": len(cell)}
+            row |= {name: (cell.outcome == name).sum() for name in ("capped", "diverged")}
+            ended = cell[cell.outcome != "diverged"].set_index("seed")
+            for name in ("rounds", "bits"):
+                row |= _ratio(name, ended[name], pd.Series(1.0, ended.index))
+                row |= _ratio(f"{name}_ratio", ended[name], full[name][ended.index])
+            rows.append(row)
     return pd.DataFrame(rows)
 
 
-def _mean_and_margin(values: pd.Series) -> tuple[float, float]:
-    if len(values) < 2:
-        return values.mean(), np.nan
-    return values.mean(), stats.t.ppf(0.975, len(values) - 1) * values.sem()
+def _ratio(name: str, y: pd.Series, x: pd.Series) -> dict[str, float]:
+    """mean(y)/mean(x) for paired runs, with Student's interval by the delta method."""
+    ratio = y.mean() / x.mean()
+    margin = stats.t.ppf(0.975, len(y) - 1) * (y - ratio * x).sem() / x.mean()
+    return {name: ratio, f"{name}_low": ratio - margin, f"{name}_high": ratio + margin}

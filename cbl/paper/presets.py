@@ -24,13 +24,15 @@ class Preset:
     fig4_hypotheses: tuple[int, ...] = (100, 200, 500, 1000, 2000)
     runs: int = 100
     path_runs: int = 100
+    side_runs: int = 100  # in the experiments that the paper does not have
+    gaps: tuple[float, ...] = (0.003125, 0.00625, 0.0125, GAP, 0.05, 0.1)
 
     def runs_on(self, topology: str) -> int:
         return self.path_runs if topology == "path" else self.runs
 
 
 PAPER = Preset("paper")
-STANDARD = replace(PAPER, name="standard", path_runs=5)
+STANDARD = replace(PAPER, name="standard", path_runs=5, side_runs=20)
 QUICK = Preset(
     "quick",
     fig2_networks=("path:25", "ring:25", *PAPER.fig2_networks[2:]),
@@ -40,6 +42,8 @@ QUICK = Preset(
     fig4_hypotheses=(40, 100, 200),
     runs=10,
     path_runs=10,
+    side_runs=5,
+    gaps=(0.00625, GAP, 0.1),
 )
 PRESETS = {preset.name: preset for preset in (QUICK, STANDARD, PAPER)}
 

@@ -1,0 +1,175 @@
+"""The empirical claims of the abstract and Section V, each beside our measurement."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from cbl.paper.presets import PAPER
+
+TOLERANCE, NEAR = 1.25, 2.0
+RULE = (
+    "A number of the paper is read as an upper limit, since doing better does not contradict it. "
+    f"A measurement agrees if its whole 95% interval is at most {TOLERANCE} times that limit; "
+    "for a claim that one thing is less than another, the interval of their ratio must lie below "
+    "1. A measurement with a capped or diverged run never agrees. A claim is reproduced if all "
+    "its measurements agree; partly if some do, or if all its numbers are within "
+    f"{NEAR:g} times their limits; and otherwise not reproduced."
+)
+_N, _M = PAPER.fig4_agents, PAPER.fig3_hypotheses
+_LONGEST = max(PAPER.fig4_hypotheses)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    name: str
+    value: float
+    low: float
+    high: float
+    failed: int  # runs that were capped or diverged
+    limit: float | None  # None for an ordering: the value is a ratio that should be below 1
+    share: bool = False  # of full communication's bits
+
+    @property
+    def agrees(self) -> bool:
+        inside = self.high < 1 if self.limit is None else self.high <= TOLERANCE * self.limit
+        return bool(inside and not self.failed)
+
+    @property
+    def near(self) -> bool:
+        return self.limit is not None and bool(self.value <= NEAR * self.limit)
+
+    def __str__(self) -> str:
+        value, low, high = (
+            f"{x:.1%}" if self.share else f"{x:.3g}" for x in (self.value, self.low, self.high)
+        )
+        return f"{self.name}: {value} ({low} to {high})" + f", {self.failed} runs failed" * (
+            self.failed > 0
+        )
+
+
+def verdict(measurements: list[Measurement]) -> str:
+    if all(each.agrees for each in measurements):
+        return "reproduced"
+    partly = any(each.agrees for each in measurements) or all(each.near for each in measurements)
+    return "partly" if partly else "not reproduced"
+
+
+def _cells(
+    table: pd.DataFrame, experiment: str, topology: str = "torus", n: int = _N
+) -> pd.DataFrame:
+    chosen = (table.experiment == experiment) & (table.topology == topology) & (table.agents == n)
+    return table[chosen].set_index(table.rule[chosen].str.removesuffix(", normalised"))
+
+
+def _against_full(name: str, cell: pd.Series, what: str, limit: float) -> Measurement:
+    values = (cell[f"{what}_ratio{end}"] for end in ("", "_low", "_high"))
+    failed = int(cell.capped + cell.diverged)
+    return Measurement(name, *values, failed=failed, limit=limit, share=what == "bits")  # type: ignore[misc]
+
+
+def _ratio(
+    name: str, a: pd.Series, b: pd.Series, what: str, limit: float | None = None
+) -> Measurement:
+    """a ÷ b, with the widest interval that their own two allow."""
+    low, high = f"{what}_low", f"{what}_high"
+    failed = int(a.capped + a.diverged + b.capped + b.diverged)
+    return Measurement(name, a[what] / b[what], a[low] / b[high], a[high] / b[low], failed, limit)
+
+
+def _cheapest(name: str, cells: pd.DataFrame, limit: float) -> Measurement:
+    best = cells.loc[cells.bits.idxmin()]
+    return _against_full(f"{name} at ω = {best.omega:g}", best, "bits", limit)
+
+
+def _less(table: pd.DataFrame, what: str, *pairs: tuple[str, str]) -> list[Measurement]:
+    cells = _cells(table, "operators")
+    return [_ratio(f"{what}, {a} ÷ {b}", cells.loc[a], cells.loc[b], what) for a, b in pairs]
+
+
+def _spread(table: pd.DataFrame, rule: str) -> Measurement:
+    cells = [_cells(table, "cells", n=n).loc[rule] for n in PAPER.fig3_agents]
+    cells.sort(key=lambda cell: cell.rounds)
+    name = f"{rule}, rounds at n = {cells[-1].agents} ÷ n = {cells[0].agents}"
+    return _ratio(name, cells[-1], cells[0], "rounds", limit=1)
+
+
+_COMPRESSED = ("qsgd:2", "top:5%", "top:1%", "rand:5%")
+
+# id: (what the paper says, its measurements from the table of one variant)
+CLAIMS: dict[str, tuple[str, Callable[[pd.DataFrame], list[Measurement]]]] = {
+    "abstract": (
+        "Abstract: bits can be reduced to 5–10% of full communication's.",
+        lambda t: [
+            _cheapest(kind, _cells(t, "cells", kind), 0.1) for kind in ("path", "torus", "complete")
+        ],
+    ),
+    "torus-1e-5": (
+        "Fig. 2: on the torus, an error of 1e-5 takes about 5–20% of the bits.",
+        lambda t: [
+            _against_full(q, _cells(t, "operators").loc[q], "bits", 0.2) for q in _COMPRESSED
+        ],
+    ),
+    "more-rounds": (
+        "Fig. 2: compression takes more rounds.",
+        lambda t: _less(t, "rounds", *(("full", q) for q in _COMPRESSED)),
+    ),
+    "qsgd-faster": (
+        "Fig. 2: qsgd at 2 bits converges faster than top 5%.",
+        lambda t: _less(t, "rounds", ("qsgd:2", "top:5%")),
+    ),
+    "top-1%-cheaper": (
+        "Fig. 2: top 1% takes fewer bits than qsgd, and more rounds.",
+        lambda t: _less(t, "bits", ("top:1%", "qsgd:2")) + _less(t, "rounds", ("qsgd:2", "top:1%")),
+    ),
+    "rand-worst": (
+        "Fig. 2: qsgd, top 5% and top 1% all outperform rand 5% (read as: in bits).",
+        lambda t: _less(t, "bits", *((q, "rand:5%") for q in _COMPRESSED[:3])),
+    ),
+    "path-slower": (
+        "Section V: a path takes more rounds than better-connected networks.",
+        lambda t: [
+            _ratio(
+                f"{rule}, rounds on {kind} ÷ path",
+                _cells(t, "cells", kind).loc[rule],
+                _cells(t, "cells", "path").loc[rule],
+                "rounds",
+            )
+            for kind in ("torus", "complete")
+            for rule in ("full", "top:5%")
+        ],
+    ),
+    "torus-any-n": (
+        "Fig. 3: on the torus, rounds are very similar for every n.",
+        lambda t: [_spread(t, rule) for rule in ("full", "top:10%", "top:0.25%")],
+    ),
+    "torus-top-1": (
+        "Fig. 3: on the torus, top_1 takes 2.5% of the bits.",
+        lambda t: [_against_full("top_1", _cells(t, "cells").loc["top:0.25%"], "bits", 0.025)],
+    ),
+    "torus-10%": (
+        "Fig. 3: on the torus, ω = 0.1 takes 10% of the bits, in roughly the same rounds.",
+        lambda t: [
+            _against_full(name, _cells(t, "cells").loc["top:10%"], what, limit)
+            for name, what, limit in (("bits", "bits", 0.1), ("rounds ÷ full", "rounds", 1))
+        ],
+    ),
+    "path-2000": (
+        "Fig. 4: on the path with m = 2,000, bits can be reduced to 2%.",
+        lambda t: [_cheapest("path", _cells(t, "long path", "path"), 0.02)],
+    ),
+}
+
+
+def assess(savings: pd.DataFrame) -> pd.DataFrame:
+    """A row for each claim and variant, from the table of `cbl.paper.figures.savings`."""
+    if not ({_N} <= set(savings.agents) and {_M, _LONGEST} == set(savings.hypotheses)):
+        raise ValueError("verdicts come only from runs at the paper's size")
+    rows = []
+    for name, (statement, measure) in CLAIMS.items():
+        for normalised, table in savings.groupby("normalised"):
+            measurements = measure(table)
+            variant = "normalised" if normalised else "as printed"
+            ours = "; ".join(map(str, measurements))
+            rows.append([name, statement, variant, ours, verdict(measurements)])
+    return pd.DataFrame(rows, columns=["id", "paper", "variant", "ours", "verdict"])
