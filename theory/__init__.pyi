@@ -1,6 +1,11 @@
 from . import certificates as certificates
+from . import hadamard as hadamard
+from . import identities as identities
+from . import inequalities as inequalities
+from . import rand_k as rand_k
 from . import spectra as spectra
 from . import symbolic as symbolic
+from . import trajectory as trajectory
 from .constants import PaperConstants as PaperConstants
 from .constants import SharpConstants as SharpConstants
 from .constants import paper_constants as paper_constants

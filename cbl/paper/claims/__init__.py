@@ -15,7 +15,15 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
 
-from cbl.paper.claims.ledger import ENTRIES, GROUPS, Claim, Finding, Findings, examine
+from cbl.paper.claims.ledger import (
+    ENTRIES,
+    GROUPS,
+    Claim,
+    Finding,
+    Findings,
+    examine,
+    forget_shared,
+)
 from cbl.progress import Progress
 
 __all__ = ["Claim", "Finding", "Findings", "entries", "verify"]
@@ -46,6 +54,7 @@ def verify(*ids: str | Iterable[str], progress: bool = True) -> Findings:
             hint = f"did you mean {near}? " if near else ""
             raise ValueError(f"unknown claim {id!r}; {hint}`cbl verify --list` names them all")
     findings = Findings()
+    forget_shared()
     with Progress("verify", len(wanted), progress) as bar:
         for id in wanted:
             bar.update(len(findings), id)

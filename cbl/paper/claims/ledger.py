@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
-from html import escape
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 from cbl.paper.claims.outcomes import (
     HOLDS,
@@ -14,8 +14,10 @@ from cbl.paper.claims.outcomes import (
     Outcome,
     combined,
 )
+from cbl.paper.listing import Listing, html_table
 
 Check = Callable[[], Iterable[Outcome]]
+Value = TypeVar("Value")
 
 # The sections of the ledger, in order. Any other group follows them.
 GROUPS = (
@@ -41,7 +43,7 @@ class Claim:
     meaning: str = ""  # what an erratum does and does not change
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Finding(Claim):
     """A claim with the verdict computed on this run."""
 
@@ -63,16 +65,11 @@ class Finding(Claim):
     def _repr_html_(self) -> str:
         parts = ("statement", "assumptions", "method", "evidence", "meaning")
         rows = [(part, getattr(self, part)) for part in parts if getattr(self, part)]
-        return _html_table((self.id, f"{self.title}: {self.verdict}"), rows)
+        return html_table((self.id, f"{self.title}: {self.verdict}"), rows)
 
 
-class Findings(list[Finding]):
-    """A list, which also takes an id as its index."""
-
-    def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, str):
-            return {each.id: each for each in self}[key]
-        return super().__getitem__(key)
+class Findings(Listing[Finding]):
+    columns = ("id", "verdict", "statement", "evidence")
 
     @property
     def as_recorded(self) -> bool:
@@ -87,26 +84,9 @@ class Findings(list[Finding]):
         differing = ", ".join(each.id for each in self if not each.as_recorded)
         return f"{tally}. These differ from the record: {differing}."
 
-    def __repr__(self) -> str:
-        return "\n".join([*map(repr, self), self.summary()])
-
-    def _repr_html_(self) -> str:
-        rows = [(each.id, each.verdict, each.statement, each.evidence) for each in self]
-        table = _html_table(("id", "verdict", "statement", "evidence"), rows)
-        return f"{table}<p>{escape(self.summary())}</p>"
-
-
-def _html_table(heading: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
-    def row(tag: str, cells: Iterable[str]) -> str:
-        style = "text-align:left;vertical-align:top"
-        return (
-            "<tr>" + "".join(f'<{tag} style="{style}">{escape(x)}</{tag}>' for x in cells) + "</tr>"
-        )
-
-    return f"<table>{row('th', heading)}{''.join(row('td', cells) for cells in rows)}</table>"
-
 
 ENTRIES: dict[str, tuple[Claim, Check]] = {}
+_shared: list[Any] = []
 
 
 def claim(id: str, **description: str) -> Callable[[Check], Check]:
@@ -125,6 +105,17 @@ def claim(id: str, **description: str) -> Callable[[Check], Check]:
         return check
 
     return enter
+
+
+def shared(work: Callable[..., Value]) -> Callable[..., Value]:
+    """Work that several claims use. It is done once in each call of `verify`."""
+    _shared.append(cache(work))
+    return _shared[-1]
+
+
+def forget_shared() -> None:
+    for work in _shared:
+        work.cache_clear()
 
 
 def examine(id: str) -> Finding:

@@ -1,0 +1,112 @@
+"""cbl bounds"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from cbl.cli import options
+from cbl.cli.output import print_json, print_table, shown
+
+if TYPE_CHECKING:
+    from cbl.paper.bounds import Bounds
+
+Rounds = Annotated[int, typer.Option(help="Rounds to measure.")]
+Rho = Annotated[float, typer.Option(help="ρ, the probability with which Theorem 2 may fail.")]
+_FORMATS = (".png", ".pdf", ".svg")
+_CONSTANTS = {
+    "gamma": "γ",
+    "gamma_crit": "γ_crit",
+    "R": "R",
+    "G1": "G₁",
+    "G2": "G₂",
+    "C2": "C₂",
+    "T": "T(ρ)",
+    "eq6": "rounds to 1e-5 (Eq. 6)",
+}
+
+
+def command(
+    network: options.NetworkName = "torus:100",
+    hypotheses: options.Hypotheses = 400,
+    compress: options.Compress = None,
+    gamma: options.Gamma = None,
+    rounds: Rounds = 200,
+    rho: Rho = 0.05,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the bounds over ω and δ: a .png, .pdf or .svg.")
+    ] = None,
+    plot_rounds: Annotated[
+        Path | None, typer.Option(help="Draw Lemmas 1 to 3 and their measurement by round.")
+    ] = None,
+    problem: options.ProblemFile = None,
+    signals: options.Signals = 20,
+    gap: options.Gap = 0.025,
+    seed: options.Seed = 0,
+    rule: options.RuleName = "compressed",
+    period: options.Period = None,
+    centre: options.Centre = False,
+    normalise: options.Normalise = False,
+    radius: options.Radius = None,
+    largest: options.Largest = False,
+    two_way: options.TwoWay = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show the printed and the sharper bounds, each beside a run at its own step size."""
+    from cbl import bounds
+    from cbl.files.atomic import replacing
+
+    for file in filter(None, (plot, plot_rounds)):
+        if file.suffix.lower() not in _FORMATS:
+            raise ValueError(f"a picture's name must end in {', '.join(_FORMATS)}, got {file}")
+        if file.is_dir() or not file.parent.is_dir():
+            raise ValueError(f"cannot write {file}: it must be a file in a folder that exists")
+    if plot and plot_rounds and plot.resolve() == plot_rounds.resolve():
+        raise ValueError(f"--plot and --plot-rounds both name {plot}")
+    update = options.rule_from(rule, compress, gamma, period, centre, normalise)
+    graph = options.network_from(network, radius, largest, two_way)
+    task = options.problem_from(problem, graph, hypotheses, signals, gap, seed)
+    found = bounds(task, graph, update, rounds=rounds, rho=rho, seed=seed)
+
+    if as_json:
+        print_json(found.as_dict())
+    elif found.applies:
+        _print(found)
+    else:
+        typer.echo(f"{found.label}: the paper's analysis does not apply: {found.sharper.reason}")
+    for path, draw in ((plot, found.plot), (plot_rounds, found.plot_rounds)):
+        if path:
+            with replacing(path) as draft:
+                draft.write_bytes(draw().to_bytes(path.suffix[1:].lower()))
+
+
+def _print(found: "Bounds") -> None:
+    data, sides = found.as_dict(), found.sides
+    symbols = {"n": "n", "delta": "δ", "beta": "β", "omega": "ω", "alpha": "α", "c1": "C₁"}
+    known = [f"{symbols[key]} = {shown(x)}" for key, x in found.setting.items() if key in symbols]
+    typer.echo(f"{found.label}\n{', '.join(known)}")
+
+    def cells(side: dict[str, Any]) -> list[Any]:
+        if side["bound"] is None:
+            return ["does not apply", None, None, None]
+        return [side[key] for key in ("bound", "measured", "slack", "vacuous")]
+
+    columns = [""]
+    for name, side in sides.items():
+        columns += [f"{name}\nγ = {side.gamma:.3g}" if side.gamma else name]
+        columns += ["measured", "slack", "vacuous"]
+    statements = data["statements"]
+    print_table(
+        columns, [[s["statement"], *cells(s["printed"]), *cells(s["sharper"])] for s in statements]
+    )
+    for each in statements:
+        typer.echo(f"{each['statement']}: {each['quantity']}.")
+        if remarks := [f"{name} {each[name]['note']}" for name in sides if each[name]["note"]]:
+            typer.echo(f"    ({'; '.join(remarks)})")
+    rows = [
+        [symbol, *(side.constants.get(key) for side in sides.values())]
+        for key, symbol in _CONSTANTS.items()
+        if key in found.sharper.constants
+    ]
+    print_table(["constant", *sides], rows)
+    typer.echo("\n".join(found.notes))

@@ -1,0 +1,79 @@
+"""Runs of the engine, turned into what the bounds speak of."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from cbl.checks import fits_in_memory
+from cbl.network import Network
+from cbl.problem import BaseProblem
+from cbl.progress import Progress
+from cbl.rules import CompressedBeliefs, Rule
+from cbl.simulate import trace
+from cbl.simulate.feed import evidence_for
+from theory import trajectory
+
+PATHS = 5  # averaged for a random operator
+_ARRAYS_A_PATH = 24
+
+
+def departure(rule: Rule) -> str | None:
+    """How a rule leaves the ground that the theorems cover, if it does."""
+    if not isinstance(rule, Rule):
+        raise ValueError(f"rule must be a rule, as CompressedBeliefs(TopK(20)) is; got {rule!r}")
+    if type(rule) is not CompressedBeliefs:
+        return f"the theorems are about the paper's rule, and {rule.label} is another rule"
+    if rule.normalise:
+        return "the theorems are about the paper's rule, which does not normalise in place"
+    if rule.period > 1:
+        return f"the theorems are about a message in every round, not a period of {rule.period}"
+    return None
+
+
+def outside_assumptions(problem: BaseProblem) -> str | None:
+    """Why Assumption 1 cannot be relied on, if it cannot."""
+    if problem.outside_assumptions:
+        return problem.outside_assumptions
+    if not problem.has_truth:
+        return "the problem has no truth, which Assumption 1 and C₁ refer to"
+    return None
+
+
+def setting_of(network: Network, m: int, omega: float, **more: float) -> dict[str, Any]:
+    spectrum = {"delta": network.delta, "beta": network.beta}
+    return {"n": network.agents, "m": m, **spectrum, "omega": omega, **more}
+
+
+def with_fixed_observations(problem: BaseProblem, seed: int) -> BaseProblem:
+    """A run of this copy sees the observations of this seed; its own seed moves Q alone."""
+    fixed, evidence = copy.copy(problem), evidence_for(problem, None, seed)
+    fixed.sampled = lambda keys: evidence  # type: ignore[method-assign]
+    return fixed
+
+
+def measured(
+    problem: BaseProblem,
+    network: Network,
+    rule: CompressedBeliefs,
+    rounds: int,
+    seed: int,
+    progress: bool,
+) -> trajectory.Moments:
+    """Rounds 0 to `rounds` of the engine. The last E needs one round more."""
+    n, m = problem.agents, problem.hypotheses
+    count = 1 if rule.operator.deterministic else PATHS
+    what = f"measuring {n:,} agents and {m:,} hypotheses"
+    fits_in_memory(what, 8 * n * m * count * _ARRAYS_A_PATH)
+    gamma, fixed = rule.step_size(network, m), with_fixed_observations(problem, seed)
+
+    def path(number: int, bar: Progress) -> Iterator[trajectory.Errors]:
+        states = trace(fixed, network, rule, rounds=rounds + 1, seed=seed + number)
+        Y0 = rule.initial(problem.log_prior)
+        for t, errors in enumerate(trajectory.errors(Y0, states, network.matrix, gamma)):
+            bar.update(t)
+            yield errors
+
+    with Progress(f"measuring at γ = {gamma:.3g}", rounds, progress) as bar:
+        wrong = problem.gaps > 0
+        paths = [path(number, bar) for number in range(count)]
+        return trajectory.measure(paths, wrong if wrong.any() else None)

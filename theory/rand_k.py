@@ -1,0 +1,61 @@
+"""Exact moments of the algorithm under rand_k, where a sample mean would give false alarms.
+
+In one column, each agent sends its entry of D = Y − H with probability ω, independently of the
+others. With u = (Y, H) stacked, P = (−γW, I) stacked, and the mask written as ω plus noise:
+
+    mean' = M mean + (G, 0)        cov' = M cov Mᵀ + ω(1−ω) P diag(𝔼 D²) Pᵀ        M = I + ωP(I, −I)
+
+The second recursion is linear, so it also holds for the covariances summed over the columns.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .trajectory import Moments
+
+
+def states(
+    Y0: np.ndarray, G: Iterable[np.ndarray], A: np.ndarray, gamma: Any, omega: Any
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """For t = 0, 1, …: the mean of (Y, H), its covariance summed over columns, and each 𝔼‖D_i‖².
+
+    A is dense. Arrays of Fractions give exact results.
+    """
+    n = len(A)
+    identity = np.eye(n, dtype=int)
+    P, difference = np.vstack([gamma * (A - identity), identity]), np.hstack([identity, -identity])
+    M = np.eye(2 * n, dtype=int) + omega * P @ difference
+    mean, covariance, rounds = np.vstack([Y0, 0 * Y0]), 0 * M, iter(G)
+    while True:
+        spread = ((difference @ covariance) * difference).sum(axis=1)
+        offered = ((difference @ mean) ** 2).sum(axis=1) + spread
+        yield mean, covariance, offered
+        if (evidence := next(rounds, None)) is None:
+            return
+        mean = M @ mean + np.vstack([evidence, 0 * evidence])
+        covariance = M @ covariance @ M.T + omega * (1 - omega) * (P * offered) @ P.T
+
+
+def moments(
+    Y0: np.ndarray,
+    G: np.ndarray,
+    A: np.ndarray,
+    gamma: float,
+    omega: float,
+    N0: np.ndarray | None = None,
+) -> Moments:
+    """What `trajectory.measure` would give from infinitely many paths."""
+    n, rows = len(A), []
+    N = Z = Y0 if N0 is None else N0
+    for evidence, (mean, covariance, offered) in zip(
+        G, states(Y0, G, A, gamma, omega), strict=False
+    ):
+        X, d = mean[:n] - N, offered.sum()
+        x = (X**2).sum() + covariance[:n, :n].trace()
+        rows.append(((Z**2).sum(), x, (1 - omega) * d, d, abs(X).max()))
+        Z = gamma * (A @ N - N) + evidence
+        N = N + Z
+    z, x, e, d, bias = np.array(rows).T
+    return Moments(z, x, e, d, bias, rounding=0 * z, log_worst=np.nan * z)
