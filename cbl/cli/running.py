@@ -22,7 +22,7 @@ Mpi = Annotated[bool, typer.Option("--mpi", help="Spread the runs over the ranks
 
 @contextmanager
 def running(store: Path, workers: int | None, mpi: bool) -> Iterator[dict[str, Any] | None]:
-    """The keywords for a sweep. Under MPI rank 0 gets them, and the others serve it and get None."""
+    """The keywords for a sweep. Under MPI rank 0 gets them; the others serve it, and get None."""
     if not mpi:
         yield {"store": store, "workers": workers}
         return

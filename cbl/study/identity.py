@@ -17,8 +17,7 @@ from cbl.problem import BaseProblem
 # Raise this when a change moves any result. tests/study/test_store.py notices such a change.
 ENGINE_VERSION = 1
 
-_LIBRARIES = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
-_LIBRARIES.append(str(Path(__file__).parents[1]))
+_LIBRARIES = [sysconfig.get_path(name) for name in ("purelib", "platlib")]
 
 
 def describe(job: Any) -> str:
@@ -54,10 +53,10 @@ def _plain(value: Any, enclosing: tuple[int, ...]) -> Any:
         case bytes():
             return _digest(value)
         case ModuleType():
-            own = _is_users(value.__name__) and getattr(value, "__file__", None)
-            return plain(Path(own).read_bytes()) if own else value.__name__
-        case type() | FunctionType() if not _is_users(value.__module__):
-            return value.__qualname__
+            return [value.__name__, _source_digest(value.__name__)]
+        case type() | FunctionType() if _is_installed(value.__module__):
+            source = _source_digest(value.__module__)
+            return [value.__qualname__, source] if source else value.__qualname__
         case type() | FunctionType() | CodeType() | property() | staticmethod() | classmethod():
             return plain(_code_parts(value))
     try:
@@ -101,9 +100,28 @@ def _names(code: CodeType) -> list[str]:
     return [*code.co_names, *(name for names in inner for name in names)]
 
 
-@functools.cache
-def _is_users(module: str) -> bool:
-    if module.partition(".")[0] in sys.stdlib_module_names and module != "__main__":
-        return False
+def _is_ours(module: str) -> bool:
+    """The engine's version answers for these."""
+    return module.partition(".")[0] in {"cbl", "theory", *sys.stdlib_module_names} - {"__main__"}
+
+
+def _file_of(module: str) -> Path | None:
     file = getattr(sys.modules.get(module), "__file__", None)
-    return module == "__main__" or not (file and any(map(Path(file).is_relative_to, _LIBRARIES)))
+    return Path(file) if file else None
+
+
+def _is_installed(module: str) -> bool:
+    if _is_ours(module):
+        return True
+    file = None if module == "__main__" else _file_of(module)
+    return file is not None and any(map(file.is_relative_to, _LIBRARIES))
+
+
+def _source_digest(module: str) -> str | None:
+    file = None if _is_ours(module) else _file_of(module)
+    return _file_digest(file, file.stat().st_mtime_ns) if file else None
+
+
+@functools.cache
+def _file_digest(file: Path, modified: int) -> str:
+    return _digest(file.read_bytes())

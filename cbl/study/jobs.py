@@ -72,10 +72,12 @@ class Trial(Job):
     seed: int
     observation_seed: int | None = None
     history: bool = False
+    observations: Any = None
 
     def __call__(self) -> dict[str, Any]:
         stop = asdict(self.stop)
         cap = stop.pop("max_rounds")
+        stop |= {"observations": self.observations, "record_every": 1 if self.history else None}
         run = Simulation(self.built_problem(), self.network, self.rule, seed=self.seed, **stop)
         if self.observation_seed is not None:
             run.feed.evidence = evidence_for(run.problem, None, self.observation_seed)
@@ -94,6 +96,10 @@ class Trial(Job):
             "bits_per_link": mark.bits_per_link,
             "error": float(curves["error"][-1]) if "error" in curves else math.nan,
         }
+        if not run.problem.has_truth:
+            best = int(result.beliefs.mean(axis=0).argmax())
+            row["choice"] = str(result.hypothesis_names[best]) if result.hypothesis_names else best
+            row["confidence"] = float(result.beliefs[:, best].mean())
         if self.history:
             row["history"] = {name: values.tolist() for name, values in curves.items()}
         return row

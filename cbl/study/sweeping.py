@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from cbl.problem import BaseProblem, Problem
 from cbl.rules import CompressedBeliefs, Rule
 from cbl.simulate.running import MAX_ROUNDS, Simulation
 from cbl.study.jobs import Job, RandomProblem, Search, Stop, Trial
-from cbl.study.tuning import check_tunable, omega_of
+from cbl.study.tuning import check_grid, omega_of
 from cbl.study.workshop import Workshop
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def sweep(
     signals: int | Iterable[int] = 20,
     gap: float | Iterable[float] = 0.025,
     problem_seed: int | Iterable[int] = 0,
+    observations: Any = None,
     seeds: Iterable[int] = (0,),
     tune: str | None = None,
     tuning_runs: int = 1,
@@ -55,10 +56,12 @@ def sweep(
     label or a file. A rule is a `Rule`, or an operator or its label for the paper's rule. A
     problem is a problem or a file; without one it is `Problem.random`. With `tune="paper"` or
     `"fine"`, a rule whose γ is not given gets it from `cbl.tune`, on seeds that are not measured.
-    Runs stop as in `cbl.run`; with neither `rounds` nor `until`, at an error of 1e-8.
+    Runs stop as in `cbl.run`; with no `rounds`, `until` or `observations`, at an error of 1e-8.
 
     With a `store`, each finished run is kept in that file, and is never computed again.
     """
+    if rounds is None and observations is not None:
+        rounds = len(observations)
     if rounds is not None:
         max_rounds = min(whole("rounds", rounds), whole("max_rounds", max_rounds))
     until = 1e-8 if until is None and rounds is None else until
@@ -95,13 +98,14 @@ def sweep(
     cells = [Job(*parts, stop) for parts in itertools.product(networks, problems, rules)]
     measured = [whole("a seed", seed, least=0) for seed in axes["seeds"]]
     for cell in cells:
-        _rehearse(cell)
+        _rehearse(cell, observations)
     if tune is not None:
         first = max(TUNING_SEED, max(measured) + 1)
         cells = tuned(
             cells, workshop, tune, range(first, first + whole("tuning_runs", tuning_runs))
         )
-    return tabulate([trial(cell, seed) for cell in cells for seed in measured], workshop)
+    trials = [trial(cell, seed, observations=observations) for cell in cells for seed in measured]
+    return tabulate(trials, workshop)
 
 
 def trial(cell: Job, seed: int, **options: Any) -> Trial:
@@ -116,7 +120,7 @@ def tuned(
     near: Sequence[float | None] | None = None,
 ) -> list[Job]:
     """The cells, each with its best γ. Where none converges, the rule stays as it was."""
-    check_tunable(CompressedBeliefs(compress.Full()), grid)
+    check_grid(grid)
     searches = {
         i: Search(
             cell.network,
@@ -159,13 +163,11 @@ def _settings(run: Trial) -> dict[str, Any]:
     return row | rule | {"seed": run.seed}
 
 
-def _rehearse(cell: Job) -> None:
+def _rehearse(cell: Job, observations: Any) -> None:
     """Set the cell up without running it, so that a mistake shows before any work is done."""
-    stop, problem = cell.stop, cell.built_problem()
-    run = Simulation(
-        problem, cell.network, cell.rule, until=stop.until, error=stop.error, stay=stop.stay
-    )
-    run.length(stop.max_rounds)
+    options = asdict(cell.stop) | {"observations": observations}
+    rounds = options.pop("max_rounds")
+    Simulation(cell.built_problem(), cell.network, cell.rule, **options).length(rounds)
 
 
 def _listed(name: str, value: Any) -> Sequence[Any]:

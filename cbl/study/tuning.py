@@ -48,7 +48,9 @@ def tune(
     winner. The winner may be close to diverging: measure it on other seeds.
     """
     rule = CompressedBeliefs(rule) if isinstance(rule, Operator) else rule
-    check_tunable(rule, grid)
+    check_grid(grid)
+    if not hasattr(rule, "gamma"):
+        raise ValueError(f"{rule!r} has no step size gamma to tune")
     seeds, cap = np.atleast_1d(seed).tolist(), whole("max_rounds", max_rounds)
     if not seeds:
         raise ValueError("tuning needs at least one seed")
@@ -90,11 +92,9 @@ def omega_of(rule: Rule, m: int) -> float | None:
     return None if operator is None else operator.omega(m)
 
 
-def check_tunable(rule: Rule, grid: str) -> None:
+def check_grid(grid: str) -> None:
     if grid not in GRIDS:
         raise ValueError(f"the grid must be one of {GRIDS}, got {grid!r}")
-    if not hasattr(rule, "gamma"):
-        raise ValueError(f"{rule!r} has no step size gamma to tune")
 
 
 def _climb(fastest: Callable[[Iterable[int]], int], best: int, strides: list[int]) -> int:

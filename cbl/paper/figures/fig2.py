@@ -17,9 +17,12 @@ CAPTION = (
     "Fig. 2. The first agent's belief in θ* by round, and the error, the mean of ‖μ̃ − μ*‖, by bits "
     "sent over the network. All curves of a topology share one sequence of observations, and γ is "
     "the fastest of ω/4, ω/2, ω, 2ω and 4ω on it. Random operators are means of 10 repeats. "
+    "Under compression a single belief flickers between 0 and 1, so on the left the dots are "
+    "measurements and each line is their moving mean over 11 points. "
     f"The problem is random, with C₁ = {GAP}."
 )
 _OBSERVATIONS = 0  # their seed; repeats of a random operator take seeds 1, 2, ...
+_WINDOW = 11
 _MAX_ROUNDS = 2_000_000
 _TITLES = {"er-log": "ER, p = 2 log(n)/n", "er-sqrt": "ER, p = 2/√n"}
 
@@ -79,8 +82,11 @@ def draw(table: pd.DataFrame) -> plot.Picture:
         ):
             for label, curve in curves.groupby("rule", sort=False):
                 later = curve[curve["round"] > 0]
-                left.plot(later["round"], later.belief, label=label, **plot.OPERATORS[label])
-                right.plot(later.bits, later.error, **plot.OPERATORS[label])
+                style = plot.OPERATORS[label]
+                smooth = later.belief.rolling(_WINDOW, center=True, min_periods=1).mean()
+                left.scatter(later["round"], later.belief, 2, style["color"], alpha=0.35, lw=0)
+                left.plot(later["round"], smooth, label=label, **style)
+                right.plot(later.bits, later.error, **style)
             small = (n, m) != (PAPER.fig4_agents, PAPER.fig2_hypotheses)
             title = f"({letter}) {_TITLES.get(kind, kind)}, n = {n}, m = {m}"
             left.set_title(title + " (scaled down)" * small, loc="left")

@@ -32,7 +32,7 @@ def table(preset: Any = None, **running: Any) -> pd.DataFrame:
 
 
 def draw(table: pd.DataFrame) -> plot.Picture:
-    cells = table.assign(omega=table.omega.map("{:.4g}".format), bits=table.bits.map("{:,}".format))
+    cells = table.assign(omega=table.omega.map("{:.4g}".format))
     at = f"at m = {_M}"
     heading = ["operator", "type", "ω", f"ω {at}", "bits", f"bits {at}", "bytes sent"]
     with plot.panels(height=1.3) as (figure, ((axes,),)):

@@ -1,0 +1,29 @@
+"""`cbl reproduce`."""
+
+from pathlib import Path
+
+import typer
+
+from cbl.cli.running import Mpi, Out, PresetName, StoreFile, Workers, prepare, running
+
+
+def command(
+    out: Out = Path("report"),
+    preset: PresetName = "quick",
+    store: StoreFile = None,
+    workers: Workers = None,
+    mpi: Mpi = False,
+) -> None:
+    """Check the paper: the ledger, the bounds and the figures, in one report.html."""
+    from cbl.paper import report
+    from cbl.paper.presets import preset_of
+
+    with running(store or out / "runs.sqlite", workers, mpi) as options:
+        if options is None:
+            return
+        size = preset_of(preset)
+        prepare(out, report.computed_figures(size), size, options)
+        findings = report.reproduce(out, size, typer.echo, **options)
+    typer.echo(f"{len(findings)} claims: {findings.summary()}\nOpen {out / 'report.html'}")
+    if not findings.as_recorded:
+        raise typer.Exit(1)
