@@ -11,7 +11,7 @@ from cbl import plot
 MOST_NAMES = 250  # more would hide one another
 MOST_LAID_OUT = 1000  # a layout's cost grows with the square of this
 _MOST_TICKS, _MOST_HYPOTHESES, _LONGEST_NAME = 60, 8, 24
-_SHADES: dict[str, Any] = {"cmap": "cividis", "vmin": 0, "vmax": 1}
+_SHADES: dict[str, Any] = {"cmap": "cividis", "vmin": 0}  # up to the largest belief shown
 
 
 def network(

@@ -1,6 +1,7 @@
 """The communication network: a mixing matrix A, its spectral gap δ, and β = ‖I − A‖₂."""
 
 import math
+import re
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _TOLERANCE = 1e-9
 _BYTES_PER_LINK = 100  # while a network is being built
 _ER_ATTEMPTS = 200
+_ER_LABEL = re.compile(r"er:\d+:-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?(:\d+)?")
 _KINDS = ("path", "ring", "torus", "complete", "er", "er-log", "er-sqrt")
 
 
@@ -218,7 +220,7 @@ class Network:
         match text.strip().lower().split(":"):
             case ["path" | "ring" | "torus" | "complete" as kind, n] if n.isdecimal():
                 return getattr(cls, kind)(int(n))
-            case ["er", n, p, *seed] if (n + "".join(seed)).isdecimal() and len(seed) < 2:
+            case ["er", n, p, *seed] if _ER_LABEL.fullmatch(text.strip().lower()):
                 return cls.erdos_renyi(int(n), float(p), *map(int, seed))
             case ["er-log" | "er-sqrt" as kind, n] if n.isdecimal():
                 size = _nodes(int(n), degree=2).size

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 DEFAULT_UNTIL = 1e-8
 PICTURES = (".png", ".pdf", ".svg")
-_MOST_LISTED = 20
+_MOST_LISTED, _DOUBTERS = 20, 5  # of more agents, list only those who doubt the decision most
 
 Rounds = Annotated[int | None, Option(help="Stop after this many rounds.")]
 Until = Annotated[
@@ -203,11 +203,10 @@ def _print_tables(result: "Result", optimal: list[Any]) -> None:
     print_table(["", ""], [row for row in rows.items() if row[1] is not None])
     if result.agent_names is not None:
         held = result.beliefs.max(axis=1)
-        # In a long list, show those who doubt the decision most.
         few = len(held) <= _MOST_LISTED
-        order = range(len(held)) if few else beliefs.argsort(kind="stable")[:_MOST_LISTED]
+        order = range(len(held)) if few else beliefs.argsort(kind="stable")[:_DOUBTERS]
         print_table(
             ["agent", "decision", "belief"],
             [(str(result.agent_names[i]), str(result.decisions[i]), held[i].item()) for i in order],
-            "" if few else f"The {_MOST_LISTED} least sure",
+            "" if few else f"The {_DOUBTERS} least sure",
         )

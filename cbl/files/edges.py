@@ -9,15 +9,17 @@ from cbl.files.graph import Graph
 from cbl.files.names import is_integer, key
 from cbl.files.opening import read_text
 from cbl.files.positions import coordinate_columns
-from cbl.files.table import HEAD, MOST_MEGABYTES, Table, is_number, mapped
+from cbl.files.table import BLANKS, HEAD, MOST_MEGABYTES, Table, is_number, mapped
 
-_COMMENT = re.compile(r"^[ \t]*([#%].*)", re.MULTILINE)
+_CELL_ERROR = re.compile(r"#(?:N/A|NAME\?|[A-Z/0]+!)")
+_COMMENT = re.compile(rf"^[ \t]*(?!{_CELL_ERROR.pattern})([#%].*)", re.MULTILINE)
 _AFTER_EDGE = re.compile(r"[ \t,;](?:\{.*\}|(?<=\s)# .*)$", re.MULTILINE)  # NetworkX writes a dict
 _ENDS = (
     re.compile(r"(.*[ _])?(source|src|from|start|origin|sender)([ _]?(node|id|name))*"),
     re.compile(r"(.*[ _])?(target|dst|dest|destination|to|end|receiver)([ _]?(node|id|name))*"),
 )
 _NUMBERED_ENDS = re.compile(r"(node|agent|vertex|sensor|id)[ _]?(?:1\n\1[ _]?2|a\n\1[ _]?b)")
+_ROW_NUMBER = re.compile(r"(edge|link|row)?[ _]?(id|index|no\.?|number)?")
 _NEEDS_RADIUS = "this looks like a table of positions: give a radius, within which nodes are linked"
 
 
@@ -30,12 +32,7 @@ def read_edges(file: Path) -> Graph:
         return matrix
     table, ends = _edge_rows(table)
     names, edges = table.names(ends, "node")
-    fractional = [name for name in names if is_number(name) and not is_integer(name)]
-    if fractional and not table.header:
-        raise ValueError(
-            f"a node is called {fractional[0]!r}, so {_NEEDS_RADIUS}; "
-            "or, if these are links, put the header source,target above them"
-        )
+    _check_nodes(table, ends, names)
     known = set(names)
     for comment in _COMMENT.findall(text):
         if (first := re.split(r"[,;\t ]", comment)[0]) in known:
@@ -44,6 +41,24 @@ def read_edges(file: Path) -> Graph:
     if not table.header and np.isin(edges, edges[0]).sum() == 2:
         doubt = f"If line {table.lines[0]} is a title or a header, start it with #"
     return Graph(len(names), edges, tuple(names), doubt=doubt)
+
+
+def _check_nodes(table: Table, ends: list[int], names: list[str]) -> None:
+    """Other tables, and damaged cells, can be read as edges too; but not as the ones meant."""
+    words = [name for name in names if not is_integer(name)]
+    gaps = [name for name in words if key(name) in BLANKS or _CELL_ERROR.fullmatch(name)]
+    if gaps and (gaps == words or gaps[0].startswith("#")):
+        row, j = np.argwhere(table.cells[:, ends] == gaps[0])[0]
+        raise ValueError(f"{table.where(row, ends[j])}: {gaps[0]!r} stands where a node is missing")
+    if table.header:
+        return
+    if fraction := next(filter(is_number, words), None):
+        raise ValueError(
+            f"a node is called {fraction!r}, so {_NEEDS_RADIUS}; "
+            "or, if these are links, put the header source,target above them"
+        )
+    if set(names) == {"0", "1"} and min(table.cells.shape) > 2:
+        raise ValueError(f"this looks like a matrix, but its shape is {table.cells.shape}")
 
 
 def _matrix(table: Table) -> Graph | None:
@@ -58,12 +73,17 @@ def _matrix(table: Table) -> Graph | None:
         body.names([0], "node")
         return Graph.of_matrix(np.nan_to_num(body.numbers(range(1, width), True)), tuple(beside))
     numeric = mapped(is_number, table.cells, bool).all(axis=1)
-    if numeric.sum() != width or not numeric[-width:].all():
+    header = table.cells[-width - 1].tolist() if rows > width else [""]
+    counting = header in ([str(i + first) for i in range(width)] for first in (0, 1))
+    if numeric.sum() != width + (counting and width > 3) or not numeric[-width:].all():
         return None
     entries = square.numbers(range(width))
-    if (entries != entries.T).any() and not np.isin(entries, (0, 1)).all() and entries.max() > 1:
-        return None  # as many edges as columns, by chance
-    header = table.cells[-width - 1] if rows > width else [""]
+    # An edge list can have as many edges as columns, by chance.
+    plausible = entries.max() <= 1 or not entries.diagonal().any()
+    if _named_ends(header, square) or not (
+        plausible or (width > 3 and (entries == entries.T).all())
+    ):
+        return None
     return Graph.of_matrix(entries, tuple(header) if all(header) else None)
 
 
@@ -118,8 +138,9 @@ def _first_edge(table: Table) -> int:
     numbers = mapped(is_number, table.cells[:, :2], bool)
     first = int(numbers.all(axis=1).argmax())
     if first <= HEAD and numbers[first:].all():
-        if first and (empty := table.cells[first - 1] == "")[0] and not empty[1:].any():
-            raise ValueError("the first column has no name: call the ends source and target")
+        above = table.cells[first - 1]
+        if first and len(above) > 2 and all(above[1:3]) and _ROW_NUMBER.fullmatch(key(above[0])):
+            raise ValueError("the first column numbers the rows: call the ends source and target")
         edge_like = numbers[:first].any(axis=1) & (table.widths[:first] == table.widths[first])
         if not edge_like.any():
             return first

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 Names = tuple[Hashable, ...]
-_WHOLE_FLOAT = re.compile(r"-?\d+[.,]0+|-?\d\.\d+e\+\d\d")  # as pandas and NumPy write integers
+_WHOLE_FLOAT = re.compile(r"-?\d+[.,]0+|-?\d(\.\d+)?e\+\d\d")  # as pandas and NumPy write integers
 _INTEGER = re.compile(r"-?\d{1,18}")
 
 

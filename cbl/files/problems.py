@@ -9,7 +9,7 @@ from cbl.checks import fits_in_memory
 from cbl.files.atomic import replacing
 from cbl.files.names import distinct, key, listed, plain
 from cbl.files.opening import check_version, read_arrays
-from cbl.files.table import Table
+from cbl.files.table import Table, is_number
 
 VERSION = 1
 _SPELLINGS = {
@@ -76,6 +76,7 @@ def _from_table(file: Path) -> dict[str, Any]:
         values = table.numbers([column["likelihood"]])
     else:
         places = [j for j, name in enumerate(table.header) if name and j not in column.values()]
+        places = [j for j in places if any(map(is_number, table.cells[:, j]))]  # not remarks
         if len(places) < 2:
             raise ValueError("the header needs signal and likelihood, or a column for each signal")
         signals = distinct(table.header[j] for j in places)

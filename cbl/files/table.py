@@ -62,7 +62,7 @@ class Table:
         widths, lines, cleaned = [], [], cache(clean)
         try:
             for row in reader:
-                if len(row) > 1 or (row and row[0].strip()):
+                if (len(row) > 1 and separator != " ") or "".join(row).strip():
                     flat.extend(map(cleaned, row))
                     widths.append(len(row))
                     lines.append(reader.line_num)
@@ -212,8 +212,9 @@ def _rows(text: str, separator: str) -> Any:
 
 
 def _separator(text: str) -> str:
-    """The first that splits most of the sampled rows. Titles come early, so those are left out."""
+    """The one that splits most sampled rows. Titles come early, so those are left out."""
     sample = [found[0] for found in islice(re.finditer(r"\S.*|\t.*", text), 4 * HEAD)]
     sample = [re.sub(r'"[^"]*"', "q", line) for line in sample[len(sample) // 2 :]]
-    splits = (each for each in "\t;,|" if 2 * sum(each in line for line in sample) > len(sample))
-    return next(splits, " ")
+    splits = {each: sum(each in line for line in sample) for each in "\t;,|"}
+    best = max(splits, key=splits.__getitem__)
+    return best if 2 * splits[best] >= len(sample) else " "

@@ -105,7 +105,7 @@ class ContinuousProblem(BaseProblem):
         evidence = self._evidence(lambda start, count: values[start : start + count], len(values))
         low, high = self._models.support()
         outside = np.isinf(values) | (values <= low.max(axis=1)) | (values >= high.min(axis=1))
-        suspect = outside | (self._models.discrete[:, 0] & (values % 1 > 0))
+        suspect = outside | (self._models.discrete[:, 0] & (values > np.floor(values)))
         for i in np.flatnonzero(suspect.any(axis=0)):
             rounds = np.flatnonzero(suspect[:, i])
             for t in rounds[np.unique(values[rounds, i], return_index=True)[1]]:
