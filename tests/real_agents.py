@@ -42,6 +42,13 @@ def setting(n=7, m=19):
     return cbl.Problem(drawn.likelihoods, drawn.truth, prior), cbl.Network.erdos_renyi(n, 0.4, 2)
 
 
+def unstable():
+    """A problem, a network with β near 2, and a rule that diverges on it quickly."""
+    ring = np.roll(np.eye(4), 1, axis=0)
+    network = cbl.Network.from_matrix(0.02 * np.eye(4) + 0.49 * (ring + ring.T))
+    return setting(4)[0], network, cbl.CompressedBeliefs(cbl.RandK(3), gamma=1)
+
+
 def signals(rounds, n=7, seed=0):
     """Recorded observations, of which one in six is nothing seen."""
     return np.random.default_rng(seed).integers(-1, 5, (rounds, n))

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from cbl.checks import real_array, whole
+from cbl.checks import whole
 from cbl.compress import MessageError
 from cbl.deploy import knowledge, post
 from cbl.deploy.frame import DeliveryError, Frame, tag
@@ -26,8 +26,6 @@ from cbl.rules.base import RowProcess
 from cbl.simulate import DivergenceError
 from cbl.simulate.feed import matched
 from cbl.simulate.result import normalised
-
-_DIVERGED = 1e30  # an agent cannot know how much evidence the others have, so this is generous
 
 
 class Agent:
@@ -141,9 +139,13 @@ class Agent:
     def _steps(self) -> int:
         return int(self._clock.status["step"][0])
 
-    def observe(self, signal: Any = None, *, log_likelihoods: Any = None) -> bytes | None:
-        """Take in a round's signal, or its m log-likelihoods, or neither if nothing was seen.
+    def observe(
+        self, signal: Any = None, *, reading: Any = None, log_likelihoods: Any = None
+    ) -> bytes | None:
+        """Take in one round's observation, in one of three forms, or none if nothing was seen.
 
+        A `signal` is an entry of `run`'s observations. A `reading` is one of `problem.observe`'s:
+        a value to bin, or a signal's name. `log_likelihoods` holds log ℓ(s | θ) for each θ.
         Returns the message for every neighbour, or None in a round that does not end a period.
         """
         if missing := self.waiting_for:
@@ -155,7 +157,9 @@ class Agent:
             )
         self._check_divergence()
         evidence = self._evidence._replace(rows=self._evidence.rows.copy())
-        evidence.rows[0, : self.hypotheses] += self._log_likelihoods(signal, log_likelihoods)
+        evidence.rows[0, : self.hypotheses] += knowledge.log_likelihoods(
+            self._model, signal, reading, log_likelihoods
+        )
         message = None if (self.rounds + 1) % self.rule.period else self._speak(evidence)
         self._evidence = evidence
         self.rounds += 1
@@ -180,25 +184,6 @@ class Agent:
         self._histories |= histories
         self._step_if_ready()
 
-    def _log_likelihoods(self, signal: Any, row: Any) -> np.ndarray:
-        m = self.hypotheses
-        if row is not None:
-            if signal is not None:
-                raise ValueError("give a signal or its log_likelihoods, not both")
-            row = real_array("log_likelihoods", row, "hypothesis")
-            if row.size != m or not np.abs(row).max() < _DIVERGED:
-                raise ValueError(
-                    f"log_likelihoods must be {m} finite numbers, within ±{_DIVERGED:g}; got {row}"
-                )
-            return row
-        if signal is None:
-            return np.zeros(m)
-        try:
-            (rows, index), _ = self._model.recorded([[signal]]).block(0, 1)
-        except ValueError as error:
-            raise ValueError(f"agent {self.number} cannot observe {signal!r}: {error}") from None
-        return rows[index[0, 0], :m]
-
     def _speak(self, evidence: Block) -> bytes:
         self._process.advance(evidence, self._clock, listen=False)
         (payload,) = post.encoded(self._process, [0])
@@ -218,7 +203,7 @@ class Agent:
             self._held = {j: held[1:] for j, held in self._held.items()}
 
     def _check_divergence(self) -> None:
-        if not np.abs(self._process.state).max() < _DIVERGED:
+        if not np.abs(self._process.state).max() < knowledge.LARGEST:
             raise DivergenceError(
                 f"agent {self.number} diverged by round {self.rounds:,}: {self.rule!r} is not "
                 "stable on this network. With CompressedBeliefs, take γ < γ_crit"

@@ -1,4 +1,4 @@
-"""What one agent is told, checked: its number, its weights, its likelihoods and its rule."""
+"""What one agent is told, checked: its number, weights, likelihoods, observations and rule."""
 
 import math
 from collections.abc import Mapping
@@ -12,6 +12,8 @@ from cbl.problem import BaseProblem, Problem
 from cbl.rules.base import RowRule
 
 MOST_AGENTS = 10**7
+# A log-belief beyond this has diverged. It is generous: an agent cannot know the others' evidence.
+LARGEST = 1e30
 _ROUNDING = 1e-12  # log-beliefs grow with t, and so would an error in the sum of a row of A
 
 
@@ -53,14 +55,35 @@ def model(likelihoods: Any, prior: Any) -> BaseProblem:
 
 def model_of(problem: BaseProblem, i: int) -> BaseProblem:
     """Agent i's share of a problem. Of a table it gets neither the truth nor Θ*."""
-    if type(problem) is Problem:
-        return model(problem.likelihoods[i], problem.prior[i])
-    return problem.for_agents(np.array([i]))
+    own = problem.for_agents(np.array([i]))
+    return Problem(**own._parts() | {"truth": None}) if type(own) is Problem else own
 
 
 class _WithoutLikelihoods(Problem):
     def recorded(self, observations: Any) -> Any:
         raise ValueError("it was built without likelihoods, so pass log_likelihoods=")
+
+
+def log_likelihoods(own: BaseProblem, signal: Any, reading: Any, row: Any) -> np.ndarray:
+    """One round's evidence, from whichever form of it is not None."""
+    m, given = own.hypotheses, [form for form in (signal, reading, row) if form is not None]
+    if len(given) > 1:
+        raise ValueError("give only one of signal, reading and log_likelihoods")
+    if not given:
+        return np.zeros(m)
+    if row is not None:
+        row = real_array("log_likelihoods", row, "hypothesis")
+        if row.size != m or not np.abs(row).max() < LARGEST:
+            raise ValueError(
+                f"log_likelihoods must be {m} finite numbers, within ±{LARGEST:g}; got {row}"
+            )
+        return row
+    try:
+        seen = [[signal]] if reading is None else own.observe([[reading]])
+        (rows, index), _ = own.recorded(seen).block(0, 1)
+    except ValueError as error:
+        raise ValueError(f"the agent cannot observe {given[0]!r}: {error}") from None
+    return rows[index[0, 0], :m]
 
 
 def described(rule: RowRule, m: int) -> str:

@@ -32,7 +32,7 @@ class Saved:
     evidence: np.ndarray  # the sum of the log-likelihoods that no step has used yet
 
     def write(self, path: str | Path) -> None:
-        header = {"format": FORMAT, "version": VERSION} | asdict(self)
+        header: dict[str, Any] = {"format": FORMAT, "version": VERSION} | asdict(self)
         arrays = {name: header.pop(name) for name in _ARRAYS}
         text = json.dumps(header, default=bytes.hex)
         with replacing(path) as draft, draft.open("wb") as file:
@@ -50,7 +50,7 @@ class Saved:
                 if (kind, version) == (FORMAT, VERSION):
                     for name in ("sent", "held"):
                         header[name] = [bytes.fromhex(frame) for frame in header[name]]
-                    return cls(**header, **{name: archive[name] for name in _ARRAYS})
+                    return cls(**header | {name: archive[name] for name in _ARRAYS})
             except (*_DAMAGE, OSError) as error:
                 raise ValueError(f"{path} is not a saved agent, or is damaged: {error}") from None
         raise ValueError(

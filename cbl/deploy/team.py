@@ -51,10 +51,10 @@ class Team:
         except BaseException as error:
             failure = error
             self._poll(FAILED)
-        reports = []
+        reports: list[Any] = []
         if self._mood != EXITED:
             with self._or_abort():
-                reports = self._comm.gather(self._report(failure))
+                reports = self._comm.gather(self._report(failure)) or []
         if self.rank > 0:
             raise SystemExit(0)  # mpiexec then exits with the status of rank 0
         raise failure or _first(reports)

@@ -1,7 +1,8 @@
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
-from real_agents import RULES, RandomHalf, listen, play, setting, signals
+from real_agents import RULES, RandomHalf, listen, play, setting, signals, unstable
 from scipy import stats
 
 import cbl
@@ -57,6 +58,18 @@ def test_continuous_signals():
     np.testing.assert_allclose(found, expected.log_beliefs, rtol=0, atol=1e-9)
 
 
+def test_readings_are_binned_and_agents_are_matched_by_name():
+    rng, labels = np.random.default_rng(0), np.arange(90) % 3
+    samples = pd.DataFrame(rng.normal(labels[:, None], size=(90, 3)), columns=list("abc"))
+    problem = cbl.Problem.from_samples(samples, labels, bins=4)
+    network, readings = cbl.Network.from_graph(nx.path_graph("cab")), samples[1::3]
+    agents = cbl.Agent.all(problem, network, TOP)
+    for _, row in readings.iterrows():
+        listen(agents, [agent.observe(reading=row[agent.name]) for agent in agents])
+    expected = cbl.run(problem, network, TOP, observations=problem.observe(readings))
+    np.testing.assert_array_equal([agent.log_beliefs for agent in agents], expected.log_beliefs)
+
+
 def test_none_is_nothing_seen():
     by_none = play(cbl.Agent.all(PROBLEM, NETWORK, TOP), [[None, 1, 2, None, 0, 0, 3]] * 3)
     by_number = play(cbl.Agent.all(PROBLEM, NETWORK, TOP), [[-1, 1, 2, -1, 0, 0, 3]] * 3)
@@ -96,9 +109,9 @@ def test_agents_keep_the_networks_names():
 
 
 def test_divergence_is_an_error():
-    agents = cbl.Agent.all(PROBLEM, NETWORK, cbl.CompressedBeliefs(cbl.RandK(1), gamma=1))
+    agents = cbl.Agent.all(*unstable())
     with pytest.raises(cbl.DivergenceError, match="γ < γ_crit"):
-        play(agents, signals(5000))
+        play(agents, signals(500, 4))
 
 
 def test_an_operator_whose_bytes_lose_something_is_refused():
@@ -145,7 +158,7 @@ def test_bad_arguments(change, complaint):
         ({"signal": np.zeros(19)}, "cannot observe"),
         ({"log_likelihoods": np.zeros(18)}, "19 finite numbers"),
         ({"log_likelihoods": np.full(19, -np.inf)}, "19 finite numbers"),
-        ({"signal": 0, "log_likelihoods": np.zeros(19)}, "not both"),
+        ({"signal": 0, "log_likelihoods": np.zeros(19)}, "only one of"),
     ],
 )
 def test_a_bad_observation_does_not_count_as_a_round(observation, complaint):

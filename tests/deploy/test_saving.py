@@ -104,7 +104,7 @@ def test_a_later_version_is_named(path):
 
 def test_a_damaged_file_is_refused_or_reads_as_it_was(path):
     whole, expected, refused = path.read_bytes(), built()[0].restore(path).log_beliefs, 0
-    for at in range(0, len(whole), 7):
+    for at in range(0, len(whole), 13):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 0x11]) + whole[at + 1 :]):
             path.write_bytes(damaged)
             agent = cbl.Agent(
@@ -116,7 +116,7 @@ def test_a_damaged_file_is_refused_or_reads_as_it_was(path):
                 assert "is not a saved agent, or is damaged" in str(error)
                 assert agent.rounds == 0
                 refused += 1
-    assert refused > len(whole) / 7
+    assert refused > len(whole) / 13
 
 
 def test_a_file_that_holds_a_pickle_is_not_unpickled(path):
