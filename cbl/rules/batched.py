@@ -25,6 +25,7 @@ BETA, MOMENTUM = range(2)
 UPTAKE = 0.7  # the share of each flow that the momentum takes up; the rest damps it
 EAGERNESS, MEMORY = 5, 16  # of the running mean that makes the belief
 _ROUNDING = 1e-9
+_DENSITY_ALPHA = 1e-300  # a density has no α; any finite cap is stable, and a low one costs bits
 
 
 @helper
@@ -86,11 +87,12 @@ class BatchedGossip(RowRule):
         u ← b (u + 0.7 f)                   b = (1 − √((1 − λ₂)/β))²
 
     Beliefs change only with a message, so evidence seen since the last multiple of `period` is
-    not in them yet. `beta`, `lambda2` and `alpha` default to those of the network and the problem.
-    Any larger β, any λ₂ and any α are stable too, but cost rounds or bits.
+    not in them yet. `beta`, `lambda2` and `alpha` default to those of the network and the problem,
+    with α = 1e-300 for densities. Any larger β, any λ₂ and any α are stable too, but can cost
+    rounds or bits.
     """
 
-    period: int = 30
+    period: int = 20
     _: KW_ONLY
     beta: float | None = None
     lambda2: float | None = None
@@ -118,34 +120,26 @@ class BatchedGossip(RowRule):
                 f"beta = {self.beta!r} is below this network's β = {network.beta!r}, "
                 "and the rule is only known to be stable from there up"
             )
+        alpha = self.alpha or (_DENSITY_ALPHA if problem.outside_assumptions else problem.alpha)
         return replace(
             self,
             beta=network.beta if self.beta is None else self.beta,
             lambda2=network.lambda2 if self.lambda2 is None else self.lambda2,
-            alpha=problem.alpha if self.alpha is None else self.alpha,
+            alpha=alpha,
         )
 
-    def _inputs(self) -> tuple[float, float, float]:
+    @property
+    def compressor(self) -> Operator:
+        return RMSQuantiser(-self.period * math.log(self.alpha) if self.alpha else math.inf)
+
+    def constants(self, m: int) -> np.ndarray:
         if self.beta is None or self.lambda2 is None or self.alpha is None:
             raise ValueError(
                 "beta, lambda2 and alpha must be numbers here: "
                 "give them, or use rule.resolved(problem, network)"
             )
-        return self.beta, self.lambda2, self.alpha
-
-    @property
-    def momentum(self) -> float:
-        """b, which lies in [0, 1)."""
-        beta, lambda2, _ = self._inputs()
-        return (1 - math.sqrt(min(1, (1 - lambda2) / beta))) ** 2
-
-    @property
-    def compressor(self) -> Operator:
-        _, _, alpha = self._inputs()
-        return RMSQuantiser(cap=-self.period * math.log(alpha))
-
-    def constants(self, m: int) -> np.ndarray:
-        return np.array([self.beta, self.momentum], dtype=np.float64)
+        b = (1 - math.sqrt(min(1, (1 - self.lambda2) / self.beta))) ** 2
+        return np.array([self.beta, b])
 
     def initial(self, log_prior: np.ndarray) -> np.ndarray:
         return log_prior - log_prior.mean(axis=1, keepdims=True)

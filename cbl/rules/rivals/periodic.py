@@ -20,7 +20,7 @@ class PeriodicFloat16(Gossip):
     Sending the change keeps the rounding error from growing with N.
     """
 
-    period: int = 30
+    period: int = 20
 
     def __post_init__(self) -> None:
         super().__post_init__()
