@@ -2,8 +2,10 @@
 
 import hashlib
 import inspect
+import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _CACHE = Path(numba.config.CACHE_DIR or user_cache_path("compressed-beliefs"))
 _redirecting = threading.Lock()
+_ready: set[Any] = set()
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -63,12 +66,35 @@ def call(kernel: Any, function: Any, signature: Any, *arguments: Any) -> Any:
 
     One cached kernel then serves every function of that signature.
     """
-    with numba.core.compiler_lock.global_compiler_lock:
-        if kernel not in _ready:
-            kernel.compile((numba.types.FunctionType(signature), *map(numba.typeof, arguments)))
-            kernel.disable_compile()
-            _ready.add(kernel)
-    return kernel(function, *arguments)
+    if (kernel, function) not in _ready:
+        with numba.core.compiler_lock.global_compiler_lock:
+            function.compile(signature)
+            if not kernel.signatures:
+                types = numba.types.FunctionType(signature), *map(numba.typeof, arguments)
+                kernel.compile(types)
+                kernel.disable_compile()
+            _ready.add((kernel, function))
+    with _ctrl_c_held():
+        return kernel(function, *arguments)
 
 
-_ready: set[Any] = set()
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """Numba garbles a KeyboardInterrupt in its own glue code, so the first one waits."""
+    usual = signal.getsignal(signal.SIGINT)
+    if not callable(usual) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held: list[Any] = []
+
+    def hold(*press: Any) -> None:
+        held.append(press)
+        signal.signal(signal.SIGINT, usual)
+
+    signal.signal(signal.SIGINT, hold)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if held:
+            usual(*held[0])

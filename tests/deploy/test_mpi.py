@@ -1,24 +1,19 @@
 import pickle
 import re
-import shutil
 import subprocess
 import sys
 import warnings
 from functools import cache
-from importlib.util import find_spec
 
 import mpi_cases
 import numpy as np
 import pandas as pd
 import pytest
+from commands import needs_mpi
 from mpi_cases import FAILURES, RUNS
 
 import cbl
 from cbl.deploy import mpi
-
-needs_mpi = pytest.mark.skipif(
-    not (shutil.which("mpiexec") and find_spec("mpi4py")), reason="needs mpiexec and mpi4py"
-)
 
 
 def launch(ranks, *arguments):

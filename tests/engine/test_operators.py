@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from own_operator import Dropout
+
+import cbl
+from cbl.compress import parse
+
+DETERMINISTIC = [
+    "top:1",
+    "top:10%",
+    "top:60%",
+    "top:30%:16",
+    "dqsgd:2",
+    "dqsgd:5",
+    "sign",
+    "rms",
+    "full",
+]
+RANDOM = ["rand:1", "rand:10%", "rand:60%", "qsgd:2", "qsgd:6"]
+
+magnitudes = st.floats(1e-6, 1e6)
+entries = st.one_of(magnitudes, magnitudes.map(lambda x: -x), st.sampled_from([0.0, 1.0, -1.0]))
+vectors = arrays(float, st.integers(1, 70), elements=entries)
+
+
+@pytest.mark.parametrize("label", DETERMINISTIC)
+@given(x=vectors)
+def test_eq_4(label, x):
+    Q = parse(label)
+    assert ((Q(x) - x) ** 2).sum() <= (1 - Q.omega(x.size) + 1e-12) * (x @ x)
+
+
+@pytest.mark.parametrize("label", RANDOM)
+@given(x=arrays(float, st.integers(1, 30), elements=entries))
+def test_eq_2(label, x):
+    """Hoeffding's bound on the sample mean raises a false alarm once in 10⁹ cases."""
+    Q, draws = parse(label), 100
+    errors = [((Q(x, seed) - x) ** 2).sum() for seed in range(draws)]
+    margin = max(x @ x, *errors) * np.sqrt(np.log(1e9) / (2 * draws))
+    assert np.mean(errors) <= (1 - Q.omega(x.size)) * (x @ x) + margin
+
+
+@pytest.mark.parametrize("k", [2, 9])
+def test_rand_k_keeps_every_pair_equally_often(k):
+    m, draws = 16, 4000
+    kept = np.array([cbl.RandK(k)(np.ones(m), seed) for seed in range(draws)])
+    assert (kept.sum(axis=1) == k).all()
+    expected = np.full((m, m), k * (k - 1) / (m * (m - 1)))
+    np.fill_diagonal(expected, k / m)
+    assert (abs(kept.T @ kept / draws - expected) < 5 * np.sqrt(expected / draws)).all()
+
+
+def test_qsgd_is_unbiased_but_for_its_factor_omega():
+    x, Q = np.random.default_rng(0).standard_normal(12), cbl.QSGD(2)
+    draws = np.array([Q(x, seed) for seed in range(4000)]) / Q.omega(12)
+    assert (abs(draws.mean(axis=0) - x) < 5 * draws.std(axis=0) / np.sqrt(4000)).all()
+
+
+@given(x=vectors, data=st.data())
+def test_top_k_breaks_ties_toward_the_lowest_index(x, data):
+    k = data.draw(st.integers(1, x.size))
+    expected, kept = np.zeros_like(x), np.argsort(-abs(x), kind="stable")[:k]
+    expected[kept] = x[kept]
+    assert np.array_equal(cbl.TopK(k)(x), expected)
+
+
+@pytest.mark.parametrize("label", DETERMINISTIC + RANDOM)
+def test_zero_stays_zero_and_extreme_scales_stay_finite(label):
+    Q, x = parse(label), np.arange(1.0, 21)
+    assert not Q(np.zeros(20)).any()
+    for scale in (2.0**-900, 2.0**900):
+        assert np.allclose(Q(x * scale) / scale, Q(x), rtol=1e-9)
+
+
+def test_table_1():
+    sizes = {"qsgd:2": 864, "top:20": 1460, "rand:20": 1460, "top:1": 73, "full": 25600}
+    assert {label: parse(label).bits(400) for label in sizes} == sizes
+    assert cbl.QSGD(2).omega(400) == pytest.approx(1 / 21)
+    assert len(cbl.QSGD(2).encode(np.arange(400.0))) == 108
+    assert [cbl.TopK(ratio=r).nonzeros(100) for r in (0.001, 0.024, 0.026)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("label", DETERMINISTIC + RANDOM)
+@given(x=vectors, seed=st.integers(0, 9))
+def test_bytes_are_exact_and_as_long_as_counted(label, x, seed):
+    Q = parse(label)
+    data, q = Q.encode(x, seed), Q(x, seed)
+    assert np.array_equal(Q.decode(data, x.size), q)
+    if (bits := Q.bits(x.size)) is None:
+        z = np.rint(abs(q) / np.sqrt(x @ x / x.size)) if x.any() else np.zeros(0)
+        bits = 32 + (1 + z + (z != 0)).sum()
+    assert len(data) == -(-bits // 8)
+
+
+@pytest.mark.parametrize("Q", [*map(parse, DETERMINISTIC + RANDOM), Dropout()], ids=str)
+def test_a_message_of_the_wrong_length_is_refused(Q):
+    data = Q.encode(np.random.default_rng(0).standard_normal(40))
+    with pytest.raises(cbl.MessageError, match="truncated"):
+        Q.decode(data[:-1], 40)
+    with pytest.raises(cbl.MessageError, match="oversized"):
+        Q.decode(data + b"\0", 40)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: cbl.TopK(0), "k must be a whole number"),
+        (lambda: cbl.TopK(0.05), "k must be a whole number"),
+        (lambda: cbl.RandK(11)(np.ones(10)), "from 1 to 10"),
+        (lambda: cbl.TopK(ratio=1.5), "ratio must lie in"),
+        (lambda: cbl.QSGD(1), "from 2 to"),
+        (lambda: cbl.Full()([1, np.nan]), "NaN"),
+        (lambda: parse("best:3"), "The forms are"),
+        (lambda: cbl.CompressedBeliefs(cbl.Full(), gamma=0), "gamma"),
+        (lambda: cbl.CompressedBeliefs(cbl.Full(), gamma=1.01), "gamma"),
+        (lambda: cbl.CompressedBeliefs("top:3"), "cbl.Operator"),
+    ],
+)
+def test_bad_arguments_name_their_cause(make, cause):
+    with pytest.raises(ValueError, match=cause):
+        make()
