@@ -3,7 +3,9 @@
 In one column, each agent sends its entry of D = Y − H with probability ω, independently of the
 others. With u = (Y, H) stacked, P = (−γW, I) stacked, and the mask written as ω plus noise:
 
-    mean' = M mean + (G, 0)        cov' = M cov Mᵀ + ω(1−ω) P diag(𝔼 D²) Pᵀ        M = I + ωP(I, −I)
+    mean' = M mean + (G, 0)        cov' = M cov Mᵀ + ω(1−ω) P diag(𝔼 D²) Pᵀ
+
+    M u = (Y, 0) + P (H + ωD)
 
 The second recursion is linear, so it also holds for the covariances summed over the columns.
 """
@@ -26,7 +28,7 @@ def states(
     n = len(A)
     identity = np.eye(n, dtype=int)
     P, difference = np.vstack([gamma * (A - identity), identity]), np.hstack([identity, -identity])
-    M = np.eye(2 * n, dtype=int) + omega * P @ difference
+    M = np.hstack([np.eye(2 * n, n, dtype=int), P]) + omega * P @ difference
     mean, covariance, rounds = np.vstack([Y0, 0 * Y0]), 0 * M, iter(G)
     while True:
         spread = ((difference @ covariance) * difference).sum(axis=1)

@@ -1,5 +1,6 @@
 """The kinds of evidence that a claim's check can yield. Each computes its own verdict."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,10 +8,12 @@ import numpy as np
 import sympy
 
 from theory import certificates
+from theory.inequalities import Comparison
 
 PROVED, HOLDS, REFUTED = "proved", "holds", "refuted"
 UNDECIDED = "undecided"  # a check that could not finish; never on record
 ROUNDING = 1e-9  # relative; an inequality that is tight may miss by this much
+_SIDES = ("measured", "bound")
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,10 @@ def nonnegative(what: str, box: certificates.Box, *expressions: Any) -> Outcome:
             )
             if found.counterexample is None:
                 return Outcome(UNDECIDED, f"{what}: {negative}, and subdivision settled nothing.")
-            point = ", ".join(f"{name} = {x}" for name, x in found.counterexample.items())
+            point = ", ".join(
+                f"{sympy.pretty(name, use_unicode=True)} = {x}"
+                for name, x in found.counterexample.items()
+            )
             return Outcome(REFUTED, f"{what} fails at {point}; {negative}.")
         coefficients, boxes = coefficients + found.coefficients, boxes + found.boxes
     if boxes > len(expressions):
@@ -77,15 +83,33 @@ def at_most(what: str, measured: Any, bound: Any) -> Outcome:
         return Outcome(UNDECIDED, f"{what}: there were no inputs.")
     broken = ~(measured <= bound + ROUNDING * abs(bound))
     positive = measured > 0
-    slack = float((bound[positive] / measured[positive]).min()) if positive.any() else None
+    with np.errstate(over="ignore"):
+        slack = float((bound[positive] / measured[positive]).min()) if positive.any() else None
     if broken.any():
         j = np.flatnonzero(broken)[np.argmax((measured - bound)[broken])]
         count = f", and {broken.sum():,} of {broken.size:,} inputs fail" * (broken.size > 1)
         evidence = f"{what}: {measured[j]:.6g} exceeds the bound {bound[j]:.6g}{count}."
         return Outcome(REFUTED, evidence, measured.size, slack)
-    least = "" if slack is None else f", least slack {slack:.3g}"
+    least = "" if slack is None else f", least slack {_ratio(slack)}"
     inputs = f"{measured.size:,} input{'s' * (measured.size > 1)}"
     return Outcome(HOLDS, f"{what}: no violation in {inputs}{least}.", measured.size, slack)
+
+
+def compared(what: str, comparisons: Iterable[Comparison]) -> Outcome:
+    """Every round of several runs. It says how many ended before their bound said anything."""
+    runs = list(comparisons)
+    measured, bound = (np.concatenate([getattr(each, key) for each in runs]) for key in _SIDES)
+    outcome = at_most(f"{what}, over {len(runs)} run{'s' * (len(runs) > 1)}", measured, bound)
+    if vacuous := sum(each.vacuous for each in runs):
+        flag = f" The bound is vacuous throughout {vacuous} of them."
+        return replace(outcome, evidence=outcome.evidence + flag)
+    return outcome
+
+
+def _ratio(slack: float) -> str:
+    if abs(slack - 1) <= ROUNDING:
+        return "1 (equality)"
+    return f"1 + {slack - 1:.1g}" if 1 < slack < 1.005 else f"{slack:.3g}"
 
 
 def vanishes(what: str, residuals: Any, tolerance: float = 1e-10) -> Outcome:
@@ -93,10 +117,8 @@ def vanishes(what: str, residuals: Any, tolerance: float = 1e-10) -> Outcome:
     residuals = abs(np.asarray(residuals, float))
     if not residuals.size:
         return Outcome(UNDECIDED, f"{what}: there were no inputs.")
-    evidence = (
-        f"{what}: the largest of {residuals.size:,} residuals is {residuals.max():.2g}, "
-        f"against a tolerance of {tolerance:g}."
-    )
+    which = f"largest of {residuals.size:,} residuals" if residuals.size > 1 else "residual"
+    evidence = f"{what}: the {which} is {residuals.max():.2g}, against {tolerance:g} for rounding."
     return Outcome(HOLDS if residuals.max() <= tolerance else REFUTED, evidence, residuals.size)
 
 
