@@ -27,7 +27,7 @@ def network(
     links = np.column_stack(matrix.nonzero())
     with plot.panels(height=3.6 if n < 20 else 5.4) as (figure, ((axes,),)):
         lines: Any = points[links[links[:, 0] < links[:, 1]]]
-        axes.add_collection(LineCollection(lines, colors="#bbbbbb", linewidths=0.6, zorder=1))
+        axes.add_collection(LineCollection(lines, colors="#999999", linewidths=0.7, zorder=1))
         colour = {"color": plot.BLUE} if values is None else {"c": values, **_SHADES}
         dots = axes.scatter(*points.T, s=np.clip(1500 / n, 2, 60), zorder=2, **colour)
         if values is not None:
@@ -37,6 +37,7 @@ def network(
             for name, point in zip(names or range(n), points, strict=True):
                 axes.annotate(_short(name), point, ha="center", size=7 if n < 80 else 4, **above)
         axes.set(aspect="equal", adjustable="datalim", title=plot.plain(title))
+        axes.grid(False)
         if positions is None:
             axes.set_axis_off()
     return figure

@@ -72,7 +72,7 @@ def _matrix(table: Table) -> Graph | None:
         body = square.below(0)
         body.names([0], "node")
         return Graph.of_matrix(np.nan_to_num(body.numbers(range(1, width), True)), tuple(beside))
-    numeric = mapped(is_number, table.cells, bool).all(axis=1)
+    numeric = np.array([all(map(is_number, cells)) for cells in table.cells])
     header = table.cells[-width - 1].tolist() if rows > width else [""]
     counting = header in ([str(i + first) for i in range(width)] for first in (0, 1))
     if numeric.sum() != width + (counting and width > 3) or not numeric[-width:].all():
@@ -93,10 +93,14 @@ def _edge_rows(table: Table) -> tuple[Table, list[int]]:
         ends = _named_ends(cells, table[row + 1 :])
         if ends and not any((table.cells[row + 1 :, ends] == cells[j]).any() for j in ends):
             return table.below(row).filled(), ends
-    table = table[_first_edge(table) :]
+    first = _first_edge(table)
+    for row in np.flatnonzero(table.widths[:first] == 1)[::-1].tolist():
+        if is_number(lone := max(table.cells[row])) or (table.cells == lone).sum() > 1:
+            first = row  # no title, but an edge that has lost an end
+    table = table[first:]
     widths = table.widths
     if widths.min() < 2:
-        row = widths.argmin()
+        row = int(widths.argmin())
         raise ValueError(
             f"line {table.lines[row]} has only {max(table.cells[row])!r}, and an edge needs two "
             "nodes, separated as on the other lines"
@@ -105,7 +109,7 @@ def _edge_rows(table: Table) -> tuple[Table, list[int]]:
     if np.ptp(widths) and (
         extras & set(table.cells[:, :2].flat) or not all(map(is_number, extras))
     ):
-        row = (widths != widths[0]).argmax()
+        row = int((widths != widths[0]).argmax())
         raise ValueError(
             f"line {table.lines[0]} has {widths[0]} cells but line {table.lines[row]} has "
             f"{widths[row]}: list one edge a line, quote names with spaces, start a title with #"
@@ -135,11 +139,11 @@ def _named_ends(cells: list[str], rest: Table) -> list[int] | None:
 
 def _first_edge(table: Table) -> int:
     """Lone cells at the top are titles, and so are words above nodes that are all numbers."""
-    numbers = mapped(is_number, table.cells[:, :2], bool)
+    numbers = mapped(is_number, table.cells[:HEAD, :2], bool)
     first = int(numbers.all(axis=1).argmax())
-    if first <= HEAD and numbers[first:].all():
+    if first and all(map(is_number, set(table.cells[first:, :2].flat))):
         above = table.cells[first - 1]
-        if first and len(above) > 2 and all(above[1:3]) and _ROW_NUMBER.fullmatch(key(above[0])):
+        if len(above) > 2 and all(above[1:3]) and _ROW_NUMBER.fullmatch(key(above[0])):
             raise ValueError("the first column numbers the rows: call the ends source and target")
         edge_like = numbers[:first].any(axis=1) & (table.widths[:first] == table.widths[first])
         if not edge_like.any():

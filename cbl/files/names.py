@@ -10,7 +10,6 @@ import numpy as np
 
 Names = tuple[Hashable, ...]
 _WHOLE_FLOAT = re.compile(r"-?\d+[.,]0+|-?\d(\.\d+)?e\+\d\d")  # as pandas and NumPy write integers
-_INTEGER = re.compile(r"-?\d{1,18}")
 
 
 def clean(name: object) -> str:
@@ -19,14 +18,18 @@ def clean(name: object) -> str:
 
 def key(name: object) -> str:
     """What two spellings of a name share: 7, "7" and "7.0"; "North" and " north"."""
-    text = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    text = str(name)
+    if text.isascii() and text.isalnum():
+        return text.lower()
+    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     if _WHOLE_FLOAT.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
         return str(int(number))
     return text
 
 
 def is_integer(name: object) -> bool:
-    return bool(_INTEGER.fullmatch(key(name)))
+    text = key(name)
+    return len(text) < 19 and text.removeprefix("-").isdecimal()
 
 
 def distinct(values: Iterable[Any]) -> list[Any]:
@@ -57,12 +60,16 @@ def locate(wanted: Iterable[Any], among: Sequence[Any]) -> np.ndarray:
     return np.array(places, dtype=np.int64)
 
 
+def unplaced(wanted: Sequence[Any], places: np.ndarray) -> list[Any]:
+    return [name for name, place in zip(wanted, places, strict=True) if place < 0]
+
+
 def match(wanted: Sequence[Any], among: Sequence[Any], sides: tuple[str, str]) -> np.ndarray:
     """The place of each wanted name among the others, which must be the same names."""
     places = locate(wanted, among)
     places[np.setdiff1d(np.arange(len(places)), np.unique(places, return_index=True)[1])] = -1
-    absent = [wanted[i] for i in np.flatnonzero(places < 0)]
-    spare = [among[i] for i in np.setdiff1d(np.arange(len(among)), places)]
+    absent = unplaced(wanted, places)
+    spare = [among[i] for i in np.setdiff1d(np.arange(len(among)), places).tolist()]
     if absent or spare:
         pairs = zip(sides, (absent, spare), strict=True)
         faults = "; ".join(f"only {side} has {listed(names)}" for side, names in pairs if names)

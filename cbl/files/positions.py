@@ -63,8 +63,8 @@ def _columns(table: Table) -> tuple[Table, int | None, list[int]]:
     for row in reversed(range(first)):
         if axes := coordinate_columns(header := table.cells[row].tolist()):
             rest = [j for j, name in enumerate(header) if j not in axes and name]
-            named = [j for j in rest if _NAME.fullmatch(key(header[j]))]
-            name = next(iter(named or [j for j in rest if j == 0]), None)
+            likely = [j for j in rest if _NAME.fullmatch(key(header[j]))]
+            name = next(iter(likely or [j for j in rest if j == 0]), None)
             return table.below(row), name, axes
     above, table = table[:first], table[first:]
     width, start = int(table.widths.max()), table.cells[:, 0]

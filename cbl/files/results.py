@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from cbl.files import table as tables
 from cbl.files.atomic import replacing
 from cbl.files.names import plain
 from cbl.files.opening import check_version, read_arrays, read_text
-from cbl.files.table import Table
 
 FORMAT, VERSION = "compressed-beliefs result", 1
 SUFFIXES = (".npz", ".json", ".csv")
 MOST_MEGABYTES = 2000  # of JSON
 _NAMES = ("agent_names", "hypothesis_names")
-_FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)['=+\-@\t\r\n ]")  # a spreadsheet would compute these
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?$)(['=+\-@\s]|[#%]+\s)")  # or else a comment
 _FOREIGN = "this is not a result that Result.save wrote"
 
 
@@ -108,7 +108,9 @@ def _all_int(names: list[Any]) -> bool:
 
 def _read_table(file: Path) -> dict[str, Any]:
     columns = ["agent", "hypothesis", "log_belief", "run"]
-    table = Table.read(file).under(columns).filled()
+    text = read_text(file, tables.MOST_MEGABYTES)
+    untouched = text.startswith("agent,")  # then a semicolon is part of a name
+    table = tables.Table.parse(text, "," if untouched else None).under(columns).filled()
     agent, hypothesis, log_belief, record = table.columns(columns)
     run = _checked(max(table.cells[:, record]))
     agents, hypotheses = (list(dict.fromkeys(table.cells[:, j])) for j in (agent, hypothesis))

@@ -1,41 +1,44 @@
 """Tables as people and spreadsheets save them: cells of text, each row with its line number."""
 
 import csv
+import io
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from cbl.files.names import clean, distinct, is_integer, key, listed, locate
+from cbl.files.names import clean, distinct, is_integer, key, listed, locate, unplaced
 from cbl.files.opening import read_text
 
 MOST_MEGABYTES, MOST_CELLS = 250, 50_000_000
 HEAD = 50  # rows in which a header is looked for
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null"}  # how programs write an empty cell
 _COMMENT = re.compile(r"^[ \t]*(?:[#%]+(?:[ \t].*)?|```\w*)$", re.MULTILINE)
-_NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?(%?)")
+_NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?) ?(%?)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 def number(text: str) -> float:
     """The number in a cell, with a decimal point or comma, or else NaN."""
-    if not (found := _NUMBER.fullmatch(key(text).replace("−", "-"))):
-        return np.nan
-    return float(found[1].replace(",", ".")) / (100 if found[2] else 1)
+    try:
+        return np.nan if "_" in text else float(text)
+    except ValueError:
+        found = _NUMBER.fullmatch(key(text).replace("−", "-"))
+        return float(found[1].replace(",", ".")) / (100 if found[2] else 1) if found else np.nan
 
 
 def is_number(text: str) -> bool:
-    return bool(np.isfinite(number(text)))
+    return math.isfinite(number(text))
 
 
 def mapped(function: Callable[[Any], Any], cells: np.ndarray, dtype: Any) -> np.ndarray:
-    """The function of each cell, computed once for each different cell."""
-    return np.fromiter(map(cache(function), cells.flat), dtype, cells.size).reshape(cells.shape)
+    return np.fromiter(map(function, cells.flat), dtype, cells.size).reshape(cells.shape)
 
 
 @dataclass(frozen=True)
@@ -52,12 +55,13 @@ class Table:
         return cls.parse(read_text(file, MOST_MEGABYTES))
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str, separator: str | None = None) -> Self:
         if "\0" in text:
             raise ValueError("it holds NUL characters: save the file as UTF-8 text")
         text = _COMMENT.sub("", text)
-        separator = _separator(text)
-        reader = _rows(text.replace("\t", " ") if separator == " " else text, separator)
+        separator = separator or _separator(text)
+        stream = io.StringIO(text.replace("\t", " ") if separator == " " else text)
+        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
         flat: list[str] = []
         widths, lines, cleaned = [], [], cache(clean)
         try:
@@ -87,14 +91,14 @@ class Table:
     def __getitem__(self, rows: Any) -> Self:
         return replace(self, cells=self.cells[rows], lines=self.lines[rows])
 
-    @property
+    @cached_property
     def widths(self) -> np.ndarray:
         """The number of cells in each row that are not empty."""
         return (self.cells != "").sum(axis=1)
 
     def filled(self) -> Self:
         """Without empty rows. A row of totals is refused, since it would pass for data."""
-        table = self[self.widths > 0]
+        table = self if self.widths.all() else self[self.widths > 0]
         if not len(table):
             raise ValueError("there are no rows below the header")
         word = next(filter(None, table.cells[-1]))
@@ -130,7 +134,7 @@ class Table:
             if (places >= 0).all():
                 return self.below(row)
             if (places < 0).sum() < len(absent):
-                best, absent = row, [names[i] for i in np.flatnonzero(places < 0)]
+                best, absent = row, unplaced(names, places)
         raise ValueError(
             f"no header has a column for {listed(absent)}; "
             f"line {self.lines[best]} has {listed(list(filter(None, self.cells[best])))}"
@@ -154,11 +158,11 @@ class Table:
         """These columns as [row, column]. Empty cells, if allowed, are NaN."""
         cells = self.cells[:, columns]
         texts = set(cells.flat)
-        values = mapped(_quick_number, cells, np.float64)
+        values = mapped(cache(number), cells, np.float64)
 
         def refuse(bad: Callable[[str], Any], reason: str) -> None:
             if (found := mapped(bad, cells, bool)).any():
-                row, j = np.unravel_index(found.argmax(), found.shape)
+                row, j = divmod(int(found.argmax()), found.shape[1])
                 raise ValueError(f"{self.where(row, columns[j])}: {cells[row, j]!r} {reason}")
 
         odd = {
@@ -196,19 +200,9 @@ class Table:
                 )
         names = distinct(spelling.values())
         place = {name: i for i, name in enumerate(names)}
-        return names, mapped(lambda text: place[spelling[text]], cells, np.int64)
-
-
-def _quick_number(text: str) -> float:
-    try:
-        return float(text) if "_" not in text else np.nan
-    except ValueError:
-        return number(text)
-
-
-def _rows(text: str, separator: str) -> Any:
-    lines = (found[0] for found in re.finditer(r".*\n|.+", text))
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        return names, mapped(
+            {text: place[name] for text, name in spelling.items()}.__getitem__, cells, np.int64
+        )
 
 
 def _separator(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from cbl.checks import fits_in_memory, real_array, whole
-from cbl.files.names import Names, fingerprint, listed, locate, plain
+from cbl.files.names import Names, fingerprint, listed, locate, plain, unplaced
 from cbl.kernel.loop import Block
 
 NOTHING_SEEN = -1
@@ -193,7 +193,7 @@ def column_places(frame: Any, agents: Sequence[Hashable]) -> np.ndarray:
     """Where each agent's column is in a DataFrame."""
     header = list(frame.columns)
     places = locate(agents, header)
-    if absent := [agents[i] for i in np.flatnonzero(places < 0)]:
+    if absent := unplaced(agents, places):
         raise ValueError(f"there is no column for {listed(absent)} among {listed(header)}")
     if twice := [
         header[j] for j in places if not frame.columns.is_unique and header.count(header[j]) > 1
@@ -215,7 +215,7 @@ def readings_of(column: Any) -> np.ndarray:
         raise ValueError(f"{what} must hold real numbers: {error}") from None
 
 
-def called(names: Sequence[Any] | None, index: int) -> str:
+def called(names: Sequence[Any] | None, index: Any) -> str:
     """An agent, hypothesis or signal in a message: by name, if it has one."""
     return repr(plain(names[index])) if names is not None and index < len(names) else str(index)
 

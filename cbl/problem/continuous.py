@@ -72,10 +72,7 @@ class ContinuousProblem(BaseProblem):
 
     @property
     def alpha(self) -> float:
-        raise ValueError(
-            f"this problem has no α: {self.outside_assumptions}. Give a rule that needs one, such "
-            "as BatchedGossip, the least likelihood that you expect: alpha=1e-6, say"
-        )
+        raise ValueError(f"this problem has no α: {self.outside_assumptions}")
 
     def _contents(self) -> list[Any]:
         return self._models.contents() + ([] if self._truth is None else self._truth.contents())
@@ -106,7 +103,7 @@ class ContinuousProblem(BaseProblem):
         low, high = self._models.support()
         outside = np.isinf(values) | (values <= low.max(axis=1)) | (values >= high.min(axis=1))
         suspect = outside | (self._models.discrete[:, 0] & (values > np.floor(values)))
-        for i in np.flatnonzero(suspect.any(axis=0)):
+        for i in np.flatnonzero(suspect.any(axis=0)).tolist():
             rounds = np.flatnonzero(suspect[:, i])
             for t in rounds[np.unique(values[rounds, i], return_index=True)[1]]:
                 self._check_finite(

@@ -17,6 +17,16 @@ def entropies(
     models: Distributions, truth: Distributions
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Cross-entropies [agent, hypothesis], entropies [agent], and each gap's estimated error."""
+    cross, own, error = _estimates(models, truth)
+    # Θ* and C₁ hang on the few leading hypotheses, which can afford many more nodes.
+    F = cross.mean(axis=0)
+    leading = F - error <= np.sort(F + error)[1]
+    if error[leading].max() > _SETTLED and not leading.all():
+        cross[:, leading], own, error[leading] = _estimates(models[:, leading], truth)
+    return cross, own, error + error[cross.mean(axis=0).argmin()]
+
+
+def _estimates(models: Distributions, truth: Distributions) -> tuple[np.ndarray, ...]:
     n, m = models.kind.shape
     cross, own, doubt = np.empty((n, m)), np.empty(n), np.zeros((n, m))
     with np.errstate(invalid="ignore", over="ignore"):
@@ -37,8 +47,7 @@ def entropies(
             f"F is infinite, or too large to compute: agent {i}'s truth has far heavier tails "
             f"than its model under hypothesis {v}"
         )
-    change = doubt.mean(axis=0)
-    return cross, own, 4 * abs(change - change[cross.mean(axis=0).argmin()])
+    return cross, own, 4 * abs(doubt).mean(axis=0)
 
 
 def _whole_numbers(truth: Distributions) -> tuple[np.ndarray, np.ndarray]:

@@ -152,7 +152,9 @@ class Problem(BaseProblem):
         names = self.hypothesis_names or range(self.hypotheses)
         if (v := locate([hypothesis], names)[0]) < 0:
             raise ValueError(f"there is no hypothesis {hypothesis!r} among {listed(names)}")
-        problem = Problem(**self._parts() | {"truth": self.likelihoods[:, v]})
+        parts = self._parts()
+        parts["truth"] = self.likelihoods[:, v]
+        problem = Problem(**parts)
         return problem._made_by("assuming", hypothesis=plain(hypothesis), of=self.origin)
 
     def without(self, agents: Sequence[Hashable]) -> "Problem":

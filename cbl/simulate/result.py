@@ -171,7 +171,9 @@ class Result(Mark):
             run, log_beliefs, curves = results.read_result(file)
             if absent := {*_FACTS, "reached"} - run.keys():
                 raise ValueError(f"the result has lost its {min(absent)!r}")
-        facts = {name: tuple(v) if isinstance(v := run[name], list) else v for name in _FACTS}
+        facts: dict[str, Any] = {
+            name: tuple(v) if isinstance(v := run[name], list) else v for name in _FACTS
+        }
         reached = run["reached"] and Mark(**run["reached"])
         return cls(log_beliefs=log_beliefs, reached=reached, curves=curves, **facts)
 

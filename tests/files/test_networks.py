@@ -85,6 +85,7 @@ def test_a_header_is_told_from_an_edge(tmp_path, text, names):
         ("a,b\nc,d\nd,e\n", "2 components, of 3, 2 agents.*largest=True.*'a', 'b'.*line 1"),
         ("a,b\nb\nb,c\n", "line 2 has only 'b'"),
         ("source,target\na,b\nB,c\n", "line 3.*'B' differs from 'b'"),
+        (",2\n2,3\n3,4\n", "line 1 has only '2'"),
         ("a b c\nb c\n", "one edge a line"),
         ("1,2\n2,3\nTotal,5\n", "line 3 is a row of totals"),
         ("1,2\nNaN,3\n2,3\n", "line 2.*'NaN'"),

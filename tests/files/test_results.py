@@ -31,6 +31,14 @@ def test_round_trip(tmp_path, result, suffix):
     pd.testing.assert_frame_equal(again.history, kept)
 
 
+def test_names_that_look_like_a_tables_own_marks(tmp_path):
+    made, agents, hypotheses = Problem.random(2, 2), ("# 1", "total"), ("a;b", "c;d")
+    problem = Problem(made.likelihoods, made.truth, agent_names=agents, hypothesis_names=hypotheses)
+    cbl.run(problem, Network.path(2), RULE, rounds=3).save(tmp_path / "result.csv")
+    again = Result.load(tmp_path / "result.csv")
+    assert (again.agent_names, again.hypothesis_names) == (agents, hypotheses)
+
+
 def test_other_programs_can_read_them(tmp_path, result):
     for suffix in results.SUFFIXES:
         result.save(tmp_path / f"result{suffix}")
