@@ -31,7 +31,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Run every combination in a spec. Run it again to resume, or after adding to the spec."""
-    from cbl.files.atomic import replacing
+    from cbl.files.atomic import check_target, replacing
     from cbl.files.results import as_text
     from cbl.study import sweep
     from cbl.study.spec import read_spec
@@ -46,8 +46,7 @@ def command(
         keywords, inputs = read_spec(spec)
         if out.resolve() in [file.resolve() for file in (*inputs, store)]:
             raise ValueError(f"--out would overwrite {out}, which the sweep reads")
-        if out.suffix.lower() != ".csv" or not out.parent.is_dir():
-            raise ValueError(f"--out must be a .csv file in a folder that exists, got {out}")
+        check_target(out, [".csv"])
         table = sweep(**keywords, **options)
     with replacing(out) as draft:
         table.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell).to_csv(

@@ -66,6 +66,11 @@ def read_result(file: Path) -> tuple[dict[str, Any], np.ndarray, dict[str, np.nd
         raise ValueError(f"{_FOREIGN} ({type(error).__name__}: {error})") from None
 
 
+def as_text(name: Any) -> Any:
+    """A cell that a spreadsheet will show, and not compute."""
+    return f"'{name}" if _FORMULA.match(str(name)) else name
+
+
 def _json(data: Any) -> str:
     return json.dumps(data, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
 
@@ -86,7 +91,7 @@ def _checked(text: str) -> dict[str, Any]:
 def _write_table(file: Path, run: dict[str, Any], log_beliefs: np.ndarray) -> None:
     """The record goes in one cell, since a line above the header would trip other programs."""
     agents, hypotheses = (
-        [f"'{name}" if _FORMULA.match(str(name)) else name for name in run[part] or range(count)]
+        [as_text(name) for name in run[part] or range(count)]
         for part, count in zip(_NAMES, log_beliefs.shape, strict=True)
     )
     kinds = {part: run[part] and ("int" if _all_int(run[part]) else "str") for part in _NAMES}

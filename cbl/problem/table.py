@@ -224,8 +224,10 @@ class Problem(BaseProblem):
         part.likelihoods = frozen(self.likelihoods[agents])
         part.truth = None if self.truth is None else frozen(self.truth[agents])
         part._signals = self._signals.for_agents(agents)
-        part._tabulate()
-        part._peak = self._peak
+        part._least = self._least[agents]
+        rows = np.add.outer(np.asarray(agents) * self.signals, np.arange(self.signals))
+        part._rows = aligned_zeros(rows.size + 1, self._rows.shape[1])
+        self._rows.take(rows.ravel(), axis=0, out=part._rows[:-1], mode="clip")
         return part
 
     def sampled(self, keys: np.ndarray) -> Evidence:

@@ -22,7 +22,7 @@ Axis = Annotated[
 ]
 _whole = BeforeValidator(lambda v: int(v) if isinstance(v, float) and v.is_integer() else v)
 Count = Annotated[int, Field(ge=1), _whole]
-Seed = Annotated[int, Field(ge=0)]
+Natural = Annotated[int, Field(ge=0)]
 Share = Annotated[float, Field(gt=0, le=1)]
 _RULE_OPTIONS = ("compress", "gamma", "period", "centre", "normalise")
 _RANDOM = ("hypotheses", "signals", "gap", "problem_seed")
@@ -42,10 +42,12 @@ class Spec(BaseModel):
     problem: str | None = None
     rescale: bool = False
     observations: str | None = None
+    settle: Natural = 0
+    empty_rows: Literal["rounds", "skip"] | None = None
     hypotheses: Axis[Annotated[int, Field(ge=2)]] = [400]
     signals: Axis[Annotated[int, Field(ge=2)]] = [20]
     gap: Axis[Annotated[float, Field(gt=0)]] = [0.025]
-    problem_seed: Axis[Seed] = [0]
+    problem_seed: Axis[Natural] = [0]
     rule: Axis[str] = ["compressed"]
     compress: Axis[str] | None = None
     gamma: Axis[Share | Literal["paper", "repaired", "dagger"]] | None = None
@@ -55,7 +57,7 @@ class Spec(BaseModel):
     tune: Literal["paper", "fine"] | None = None
     tuning_runs: Count = 1
     runs: Annotated[Count, Field(le=MOST_RUNS)] = 1
-    seeds: Annotated[list[Seed], Field(min_length=1)] | None = None
+    seeds: Annotated[list[Natural], Field(min_length=1)] | None = None
     until: Annotated[float, Field(gt=0, lt=1)] | None = None
     rounds: Count | None = None
     error: Literal["belief", "distance"] = "belief"
@@ -112,7 +114,8 @@ def _keywords(spec: Spec, folder: Path) -> dict[str, Any]:
         keywords["problem"] = problem = problem.without(networks[0].dropped)
         if spec.observations:
             file, agents = folder / spec.observations, networks[0].names
-            keywords["observations"] = read_observations(file, problem, agents=agents)
+            how = spec.model_dump(include={"settle", "empty_rows"})
+            keywords["observations"] = read_observations(file, problem, agents=agents, **how)
     return keywords | {
         "network": networks,
         "rule": _rules(spec),

@@ -97,8 +97,20 @@ def test_results_move_only_with_the_engines_version():
         cbl.BatchedGossip(period=10),
     ]
     errors = cbl.sweep(network="torus:9", hypotheses=20, rule=rules, rounds=50).error
-    recorded = {1: [0]}
-    assert list(errors) == pytest.approx(recorded[identity.ENGINE_VERSION], rel=1e-6)
+    recorded = {
+        1: [
+            0.801836,
+            1.150509,
+            0.204189,
+            0.902821,
+            0.155372,
+            1.077399,
+            0.080283,
+            0.054701,
+            0.107354,
+        ]
+    }
+    assert list(errors) == pytest.approx(recorded[identity.ENGINE_VERSION], abs=1e-6)
 
 
 def test_a_store_of_format_1_opens(tmp_path, computed):
