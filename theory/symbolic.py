@@ -6,12 +6,20 @@ A difference that would cancel in floating point, such as 1 − η or 1 − √(
 
 from sympy import Max, Min, Rational, Symbol, log, sqrt, symbols
 
+
+class _Gap(Symbol):
+    """Named as its argument is, and shown as the paper writes it."""
+
+    def _latex(self, printer: object) -> str:
+        return "C_1"
+
+
 n, m = symbols("n m", positive=True, integer=True)
 delta, beta, omega, alpha, rho, epsilon = symbols(
     "delta beta omega alpha rho epsilon", positive=True
 )
 step = Symbol("gamma", positive=True)
-c1 = Symbol("c1", positive=True)
+c1 = _Gap("c1", positive=True)
 C1 = c1  # min F(θ) − F* over θ ∉ Θ*: it belongs to the problem, so here it is an input
 
 a = log(1 / alpha)

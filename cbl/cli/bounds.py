@@ -40,6 +40,7 @@ def command(
         Path | None, typer.Option(help="Draw Lemmas 1 to 3 and their measurement by round.")
     ] = None,
     problem: options.ProblemFile = None,
+    rescale: options.Rescale = False,
     signals: options.Signals = 20,
     gap: options.Gap = 0.025,
     seed: options.Seed = 0,
@@ -65,7 +66,7 @@ def command(
         raise ValueError(f"--plot and --plot-rounds both name {plot}")
     update = options.rule_from(rule, compress, gamma, period, centre, normalise)
     graph = options.network_from(network, radius, largest, two_way)
-    task = options.problem_from(problem, graph, hypotheses, signals, gap, seed)
+    task = options.problem_from(problem, graph, hypotheses, signals, gap, seed, rescale)
     found = bounds(task, graph, update, rounds=rounds, rho=rho, seed=seed)
 
     if as_json:

@@ -31,6 +31,7 @@ def command(
     rounds: Rounds = 200,
     rho: Rho = 0.05,
     problem: options.ProblemFile = None,
+    rescale: options.Rescale = False,
     signals: options.Signals = 20,
     gap: options.Gap = 0.025,
     seed: options.Seed = 0,
@@ -54,7 +55,7 @@ def command(
             raise ValueError(f"the rule {rule} takes no operator")
         update = replace(update, operator=_imported(operator))
     graph = options.network_from(network, radius, largest, two_way)
-    task = options.problem_from(problem, graph, hypotheses, signals, gap, seed)
+    task = options.problem_from(problem, graph, hypotheses, signals, gap, seed, rescale)
     checks = check(task, graph, update, rounds=rounds, rho=rho, seed=seed)
 
     if as_json:

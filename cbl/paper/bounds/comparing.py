@@ -6,7 +6,14 @@ from typing import Any, cast
 import theory
 from cbl.checks import fraction, whole
 from cbl.network import Network
-from cbl.paper.bounds.measuring import PATHS, departure, measured, outside_assumptions, setting_of
+from cbl.paper.bounds.measuring import (
+    PATHS,
+    departure,
+    measured,
+    omega_of,
+    outside_assumptions,
+    setting_of,
+)
 from cbl.paper.bounds.result import Bounds, Side
 from cbl.problem import BaseProblem
 from cbl.rules import CompressedBeliefs, Rule
@@ -41,7 +48,7 @@ def bounds(
     rho = fraction("rho (ρ)", rho, include_one=False)
     problem, _ = matched(problem, network)
     m = problem.hypotheses
-    setting = setting_of(network, m, fraction(f"the ω of {rule.label}", rule.operator.omega(m)))
+    setting = setting_of(network, m, omega_of(rule.operator, m))
     label = f"{network.label}, m = {m}, {rule.label}"
     if reason := outside_assumptions(problem):
         return Bounds(label, setting, 0, Side(reason=reason), Side(reason=reason), [])

@@ -4,7 +4,10 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-from cbl.checks import fits_in_memory
+import numpy as np
+
+from cbl.checks import fits_in_memory, fraction
+from cbl.compress import Operator
 from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.progress import Progress
@@ -37,6 +40,13 @@ def outside_assumptions(problem: BaseProblem) -> str | None:
     if not problem.has_truth:
         return "the problem has no truth, which Assumption 1 and C₁ refer to"
     return None
+
+
+def omega_of(operator: Operator, m: int) -> float:
+    """At ω = 1 the bounds allow no error at all, so an ω that only rounds to 1 is lowered."""
+    omega = fraction(f"the ω of {operator.label}", operator.omega(m))
+    x = np.sqrt(np.arange(2, m + 2))
+    return omega if omega < 1 or np.array_equal(operator(x), x) else 1 - 2.0**-52
 
 
 def setting_of(network: Network, m: int, omega: float, **more: float) -> dict[str, Any]:

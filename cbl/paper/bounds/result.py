@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from theory.inequalities import Comparison
 
 if TYPE_CHECKING:
@@ -117,13 +119,20 @@ class Bounds:
     def _shown(self) -> "pd.DataFrame":
         table = self.table().set_index("statement")
         shown = [column for column in table if not column.endswith("informative_from")]
-        return table[shown].replace("", None).dropna(axis="columns", how="all").fillna("")
+        filled = table[shown].replace("", np.nan).dropna(axis="columns", how="all")
+        return filled.astype(object).map(_cell)
 
     def __repr__(self) -> str:
-        table = self._shown().to_string(float_format="{:.4g}".format)
+        table = self._shown().to_string()
         return "\n".join([self.label, table, *self.notes])
 
     def _repr_html_(self) -> str:
         table = self._shown().rename(columns=lambda name: name.replace("_", " "))
-        html = table.to_html(float_format="{:.4g}".format, border=0)
+        html = table.to_html(border=0)
         return f"<p><b>{escape(self.label)}</b></p>{html}<p>{escape(' '.join(self.notes))}</p>"
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return "" if np.isnan(value) else f"{value:.4g}"
+    return "" if value is None else str(value)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cbl.network import Network
+from cbl.paper.bounds.measuring import omega_of
 from cbl.paper.checks.result import Check
 from cbl.problem import BaseProblem
 from cbl.progress import Progress
@@ -39,11 +40,12 @@ def checked(
     """The checks, and some of the vectors that the run compressed worst."""
     m, operator = problem.hypotheses, rule.operator
     gamma, k = rule.step_size(network, m), operator.nonzeros(m)
+    problem, observations = matched(problem, network, observations)
     if observations is not None:
-        steps = max(1, min(steps, len(observations) // rule.period))
+        steps = max(1, min(steps, (problem.recorded(observations).rounds or 0) // rule.period))
     rounds = steps * rule.period
     states = trace(problem, network, rule, rounds=rounds, observations=observations, seed=seed)
-    Y0, offers = rule.initial(matched(problem, network)[0].log_prior), []
+    Y0, offers = rule.initial(problem.log_prior), []
 
     def watched(bar: Progress) -> Iterator[trajectory.Errors]:
         for t, now in enumerate(trajectory.errors(Y0, states, network.matrix, gamma)):
@@ -54,7 +56,7 @@ def checked(
             yield now
 
     with Progress("identities", steps, progress) as bar:
-        found = identities.residuals(watched(bar), network.matrix, gamma, operator.omega(m), k)
+        found = identities.residuals(watched(bar), network.matrix, gamma, omega_of(operator, m), k)
 
     def check(name: str, title: str) -> Check:
         id, worst = f"identity-{name}", getattr(found, name).max()

@@ -11,7 +11,6 @@ from cbl.compress import Operator
 from cbl.kernel.streams import COMPRESSION, agent_keys
 
 FALSE_ALARM = 1e-6  # the most that a random operator, true to its ω, is accused
-_ROUNDING = 1e-12
 _CLIMB = 300
 _DRAWS = 2 ** np.arange(4, 14)  # a vector that looks bad has its draws doubled
 _STAKES = 1 - np.array([1e-9, 0.5, 0.75, 0.9, 0.97, 0.99])
@@ -52,6 +51,10 @@ def probes(m: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     yield from (rng.standard_cauchy(m), np.linspace(0, 1, m))
 
 
+def _with_rounding(allowed: float) -> float:
+    return allowed * (1 + 1e-12) + 2.0**-52
+
+
 def _errors(operator: Operator, x: np.ndarray, keys: np.ndarray) -> np.ndarray:
     squares = np.array([np.square(operator.apply(x, key)[0] - x).sum() for key in keys])
     return squares / (x @ x) if x.any() else np.where(squares > 0, np.inf, 0.0)
@@ -64,13 +67,13 @@ def _climb(
     key, tried = np.zeros(1, np.uint64), len(vectors)
     errors = [_errors(operator, x, key)[0] for x in vectors]
     worst, error = vectors[np.argmax(errors)], max(errors)
-    while error <= allowed + _ROUNDING and tried < len(vectors) + _CLIMB:
+    while error <= _with_rounding(allowed) and tried < len(vectors) + _CLIMB:
         size, share = 10 ** rng.uniform(-3, 0) * abs(worst).max(), rng.random()
         x = worst + size * rng.standard_normal(worst.size) * (rng.random(worst.size) < share)
         if (found := _errors(operator, x, key)[0]) > error:
             worst, error = x, found
         tried += 1
-    return Attack(worst, float(error), allowed, bool(error > allowed + _ROUNDING), tried)
+    return Attack(worst, float(error), allowed, bool(error > _with_rounding(allowed)), tried)
 
 
 def _race(operator: Operator, vectors: list[np.ndarray], allowed: float, seed: int) -> Attack:
@@ -78,7 +81,7 @@ def _race(operator: Operator, vectors: list[np.ndarray], allowed: float, seed: i
 
     Unlike a t-test, this holds for rand_k on a single peak, which it misses nearly every time.
     """
-    keys, limit = agent_keys(seed, COMPRESSION, _DRAWS[-1]), allowed + _ROUNDING
+    keys, limit = agent_keys(seed, COMPRESSION, _DRAWS[-1]), _with_rounding(allowed)
     seen = [np.zeros(0)] * len(vectors)
     suspects = list(range(len(vectors)))
 

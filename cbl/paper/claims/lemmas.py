@@ -137,6 +137,8 @@ def lemma_2() -> Iterator[Outcome]:
         f"On the paper's path of 100 the engine loses {lost:.2g} a round, and the lemma promises "
         f"{promised:.2g}. It first fails on {', '.join(map(_first_failure, families))}.",
     )
+    runs = cases.learning("paper")
+    yield compared("From the algorithm's own start", (inequalities.lemma_2(*run) for run in runs))
 
 
 @claim(

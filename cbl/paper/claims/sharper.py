@@ -174,7 +174,7 @@ def _growth(network: Network, ratio: float, multiple: float) -> float:
     assumptions=f"{MASS_FUNCTIONS} γ ≤ 1, and ω < 1 for the second half.",
     method="SymPy checks the energy identity, and that both halves of the proof meet at γ_crit. "
     "The engine runs the worst Q on the fastest mode, 10% below the threshold and 10% above.",
-    meaning="This is a worst case over operators; top_k bears a step several times larger.",
+    meaning="This is a worst case over operators; a given one may bear a larger step.",
     recorded=HOLDS,
 )
 def stability() -> Iterator[Outcome]:

@@ -152,8 +152,8 @@ def eq_14() -> Iterator[Outcome]:
     statement="The mean error in each log-belief is at most its mean magnitude, which is o(t).",
     formula=r"\frac{1}{t}\left|\mathbb{E}_\zeta "
     r"\log\frac{\mu_i^t(\theta)}{\nu_i^t(\theta)}\right| \le "
-    r""
-    r"\frac{1}{t}\,\mathbb{E}_\zeta\left|\log\frac{\mu_i^t(\theta)}{\nu_i^t(\theta)}\right| < \epsilon",
+    r"\frac{1}{t}\,\mathbb{E}_\zeta"
+    r"\left|\log\frac{\mu_i^t(\theta)}{\nu_i^t(\theta)}\right| < \epsilon",
     assumptions=f"{_AT_THE_PRINTED_STEP} t is large enough.",
     method=f"The first step is Jensen's inequality. The second is checked with ε = G₁/t. {_LONG}",
     recorded=HOLDS,
