@@ -4,7 +4,6 @@
 
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
-from functools import cache
 from typing import Any, Self
 
 import sympy
@@ -22,18 +21,14 @@ def _constant(expression: str, latex: str) -> Any:
     return field(metadata={"expression": expression, "latex": latex})
 
 
-@cache
-def _sources(kind: type) -> list[str]:
-    return [each.metadata["expression"] for each in fields(kind) if each.metadata]
-
-
 @dataclass(frozen=True)
 class _Constants:
     setting: dict[str, Any] = field(repr=False, hash=False)
 
     @classmethod
     def _at(cls, setting: dict[str, Any]) -> Self:
-        expressions = tuple([getattr(symbolic, name) for name in _sources(cls)])
+        names = [each.metadata["expression"] for each in fields(cls)[1:]]
+        expressions = tuple([getattr(symbolic, name) for name in names])
         return cls(setting, *substitute(expressions, setting))
 
     def as_dict(self) -> dict[str, float]:

@@ -72,7 +72,9 @@ def lemma_3(run: Moments, setting: Setting, sharper: bool = False) -> Comparison
     """Every entry of |𝔼Xᵗ| is at most G₁, or G₁′."""
     bound = evaluate(symbolic.G1_sharp if sharper else symbolic.G1, **setting)
     start = bound / evaluate(symbolic.a, **setting) - 1
-    return _constant(_clear_of_rounding(run, run.bias), bound, start)
+    # At a tiny γ the error is itself tiny, so it is kept whole unless it is all rounding.
+    real = run.bias > run.rounding / np.sqrt(setting["n"] * setting["m"])
+    return _constant(run.bias * real, bound, start)
 
 
 def tracking(run: Moments, setting: Setting, residual: bool = False) -> Comparison:

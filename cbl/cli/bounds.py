@@ -1,5 +1,6 @@
 """cbl bounds"""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -87,19 +88,13 @@ def _print(found: "Bounds") -> None:
     known = [f"{symbols[key]} = {shown(x)}" for key, x in found.setting.items() if key in symbols]
     typer.echo(f"{found.label}\n{', '.join(known)}")
 
-    def cells(side: dict[str, Any]) -> list[Any]:
-        if side["bound"] is None:
-            return ["does not apply", None, None, None]
-        return [side[key] for key in ("bound", "measured", "slack", "vacuous")]
-
-    columns = [""]
-    for name, side in sides.items():
-        columns += [f"{name}\nγ = {side.gamma:.3g}" if side.gamma else name]
-        columns += ["measured", "slack", "vacuous"]
+    steps = [f"{name} at γ = {side.gamma:.3g}" for name, side in sides.items() if side.gamma]
+    typer.echo(f"Each bound beside its own run: {', and '.join(steps)}.")
+    columns = [column for name in sides for column in (name, "measured", "slack")]
     statements = data["statements"]
-    print_table(
-        columns, [[s["statement"], *cells(s["printed"]), *cells(s["sharper"])] for s in statements]
-    )
+    lines = [[s["statement"], *_cells(s["printed"]), *_cells(s["sharper"])] for s in statements]
+    print_table(["", *columns], lines)
+    typer.echo("* vacuous within the rounds run\n")
     for each in statements:
         typer.echo(f"{each['statement']}: {each['quantity']}.")
         if remarks := [f"{name} {each[name]['note']}" for name in sides if each[name]["note"]]:
@@ -111,3 +106,10 @@ def _print(found: "Bounds") -> None:
     ]
     print_table(["constant", *sides], rows)
     typer.echo("\n".join(found.notes))
+
+
+def _cells(side: dict[str, Any]) -> list[str]:
+    """Short enough for two sides to fit 80 columns."""
+    values = (side[key] for key in ("bound", "measured", "slack"))
+    cells = ["-" if x is None else re.sub(r"e\+?(-?)0?", r"e\1", f"{x:.3g}") for x in values]
+    return [cells[0] + "*" * bool(side["vacuous"]), *cells[1:]]

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import cbl
 import theory
@@ -78,10 +79,10 @@ def test_another_rule_is_refused(rule):
 
 
 def test_problems_outside_the_assumptions():
-    dense = cbl.Problem(PROBLEM.likelihoods, PROBLEM.truth)
-    dense.outside_assumptions = "a density may exceed 1"
+    models = stats.norm(np.tile(np.arange(10.0), (6, 1)))
+    dense = cbl.ContinuousProblem(models, truth=stats.norm(np.zeros(6)))
     for problem, reason in (
-        (dense, "may exceed 1"),
+        (dense, "can exceed 1"),
         (cbl.Problem(PROBLEM.likelihoods), "no truth"),
     ):
         found = cbl.bounds(problem, NETWORK, RULE)
@@ -111,6 +112,12 @@ def test_the_pictures_hold_the_bounds():
     bound, measured = found.plot_rounds().axes[0].lines[:2]
     assert bound.get_ydata()[0] == found.printed.constants["R"]
     assert measured.get_ydata().max() == found.table().printed_measured[0]
+
+
+@pytest.mark.parametrize("network", [cbl.Network.complete(2), cbl.Network.complete(7)])
+def test_the_plot_reaches_the_edge_of_the_domain(network):
+    found = cbl.bounds(cbl.Problem.random(network.agents, 4), network, RULE, rounds=1)
+    assert found.plot().axes[3].lines[0].get_xdata().max() == pytest.approx(1)
 
 
 def test_the_command(cli, tmp_path):

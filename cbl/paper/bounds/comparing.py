@@ -65,7 +65,7 @@ def bounds(
         return run, setting | {"gamma": gamma}
 
     if rule.centre:
-        printed = Side(reason="the printed bounds are not stated for centring")
+        printed = Side(reason="the paper does not cover centring")
     else:
         printed = _printed(*run_at(theory.evaluate(symbolic.gamma, **setting)))
         notes.append(

@@ -53,7 +53,7 @@ def by_round(found: Bounds) -> plot.Picture:
             for name, side in found.sides.items():
                 if isinstance(result := side[statement], str):
                     continue
-                curves = [
+                curves: list[tuple[np.ndarray, str, dict[str, Any]]] = [
                     (result.bound, f"{name} bound", {"linestyle": "--"}),
                     (result.measured, f"measured at γ = {side.gamma:.3g}", {"alpha": 0.6}),
                 ]

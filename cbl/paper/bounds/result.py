@@ -93,8 +93,12 @@ class Bounds:
         for statement in QUANTITIES:
             cells = {name: side.cells(statement) for name, side in self.sides.items()}
             row = {f"{name}_{key}": each[key] for name, each in cells.items() for key in COLUMNS}
-            reasons = [each["note"] for each in cells.values() if each["bound"] is None]
-            rows.append({"statement": statement, **row, "note": "; ".join(dict.fromkeys(reasons))})
+            notes = {name: each["note"] for name, each in cells.items() if each["bound"] is None}
+            if len(notes) == 1:
+                notes = {name: f"{name} {note}" for name, note in notes.items()}
+            rows.append(
+                {"statement": statement, **row, "note": "; ".join(dict.fromkeys(notes.values()))}
+            )
         return pd.DataFrame(rows)
 
     def plot(self) -> "Picture":
