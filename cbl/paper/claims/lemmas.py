@@ -138,7 +138,7 @@ def lemma_2() -> Iterator[Outcome]:
         f"{promised:.2g}. It first fails on {', '.join(map(_first_failure, families))}.",
     )
     runs = cases.learning("paper")
-    yield compared("From the algorithm's own start", (inequalities.lemma_2(*run) for run in runs))
+    yield compared("Ordinary learning", (inequalities.lemma_2(*run) for run in runs))
 
 
 @claim(
