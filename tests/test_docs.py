@@ -9,6 +9,10 @@ from pathlib import Path
 import pytest
 from commands import cbl_command
 
+import cbl
+import theory
+from cbl.paper import claims
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -41,3 +45,14 @@ def test_links_and_named_files_exist(page):
     links = [page.parent / link for link in re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", text)]
     named = [ROOT / name for name in re.findall(r"`((?:cbl|theory|tests)/[\w/.]+)`", text)]
     assert [path for path in links + named if not path.exists()] == []
+
+
+def test_the_api_page_has_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in (*cbl.__all__, *theory.__all__) if f"`{name}`" not in page] == []
+
+
+def test_the_map_of_equations_cites_real_claims():
+    lines = (ROOT / "docs" / "equations.md").read_text(encoding="utf-8").splitlines()
+    cited = re.findall("`(.+?)`", " ".join(line.split("|")[-2] for line in lines if "|" in line))
+    assert len(cited) > 20 and set(cited) <= {entry.id for entry in claims.entries()}

@@ -1,5 +1,6 @@
 """The evidence that a rule's steps take: whose it is, and batched by the rule's period."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,13 @@ def evidence_for(problem: BaseProblem, observations: Any, seed: int) -> Evidence
     if observations is None:
         return problem.sampled(agent_keys(seed, OBSERVATIONS, problem.agents))
     return problem.recorded(observations)
+
+
+def with_fixed_observations(problem: BaseProblem, seed: int) -> BaseProblem:
+    """A run of this copy sees the observations of this seed; its own seed moves Q alone."""
+    fixed, evidence = copy.copy(problem), evidence_for(problem, None, seed)
+    fixed.sampled = lambda keys: evidence  # type: ignore[method-assign]
+    return fixed
 
 
 class Feed:

@@ -6,11 +6,12 @@ from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any
 
+from cbl.files.names import plain
 from cbl.network import Network
 from cbl.problem import BaseProblem, Problem
 from cbl.progress import Progress
 from cbl.rules import Rule
-from cbl.simulate.feed import evidence_for
+from cbl.simulate.feed import with_fixed_observations
 from cbl.simulate.running import MAX_ROUNDS, DivergenceError, Simulation
 from cbl.study.tuning import NoStepFound, omega_of, tune
 
@@ -78,9 +79,10 @@ class Trial(Job):
         stop = asdict(self.stop)
         cap = stop.pop("max_rounds")
         stop |= {"observations": self.observations, "record_every": 1 if self.history else None}
-        run = Simulation(self.built_problem(), self.network, self.rule, seed=self.seed, **stop)
+        problem = self.built_problem()
         if self.observation_seed is not None:
-            run.feed.evidence = evidence_for(run.problem, None, self.observation_seed)
+            problem = with_fixed_observations(problem, self.observation_seed)
+        run = Simulation(problem, self.network, self.rule, seed=self.seed, **stop)
         gamma = getattr(run.rule, "gamma", None)
         try:
             run.advance(cap, Progress(self.rule.label, show=False))
@@ -97,9 +99,8 @@ class Trial(Job):
             "error": float(curves["error"][-1]) if "error" in curves else math.nan,
         }
         if not run.problem.has_truth:
-            best = int(result.beliefs.mean(axis=0).argmax())
-            row["choice"] = str(result.hypothesis_names[best]) if result.hypothesis_names else best
-            row["confidence"] = float(result.beliefs[:, best].mean())
+            row["decision"] = plain(result.decision)
+            row["confidence"] = float(result.beliefs[:, result.leader].mean())
         if self.history:
             row["history"] = {name: values.tolist() for name, values in curves.items()}
         return row

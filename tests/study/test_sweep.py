@@ -71,7 +71,7 @@ def test_recorded_observations_need_no_truth():
     table = cbl.sweep(
         network="path:3", problem=coins, observations=np.ones((30, 3), int), rule="top:1"
     )
-    assert (table.choice[0], table.rounds[0], table.outcome[0]) == ("heads", 30, "finished")
+    assert (table.decision[0], table.rounds[0], table.outcome[0]) == ("heads", 30, "finished")
 
 
 @pytest.mark.parametrize(

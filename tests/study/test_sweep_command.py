@@ -103,7 +103,7 @@ def test_a_spec_reads_files_beside_it_and_keeps_names_as_text(tmp_path):
         tmp_path, 'network = "links.csv"\nproblem = "coins.csv"\nobservations = "seen.csv"'
     )
     (row,) = json.loads(cbl_command("sweep", spec, "--json").stdout)
-    assert (row["choice"], row["rounds"]) == ("=bent", 18)
+    assert (row["decision"], row["rounds"]) == ("=bent", 18)
     assert ",'=bent," in (tmp_path / "spec-runs.csv").read_text()
     refused = cbl_command("sweep", spec, "--out", tmp_path / "seen.csv")
     assert refused.returncode == 2 and "overwrite" in refused.stderr

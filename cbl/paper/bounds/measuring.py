@@ -1,6 +1,5 @@
 """Runs of the engine, turned into what the bounds speak of."""
 
-import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +12,7 @@ from cbl.problem import BaseProblem
 from cbl.progress import Progress
 from cbl.rules import CompressedBeliefs, Rule
 from cbl.simulate import trace
-from cbl.simulate.feed import evidence_for
+from cbl.simulate.feed import with_fixed_observations
 from theory import trajectory
 
 PATHS = 5  # averaged for a random operator
@@ -52,13 +51,6 @@ def omega_of(operator: Operator, m: int) -> float:
 def setting_of(network: Network, m: int, omega: float, **more: float) -> dict[str, Any]:
     spectrum = {"delta": network.delta, "beta": network.beta}
     return {"n": network.agents, "m": m, **spectrum, "omega": omega, **more}
-
-
-def with_fixed_observations(problem: BaseProblem, seed: int) -> BaseProblem:
-    """A run of this copy sees the observations of this seed; its own seed moves Q alone."""
-    fixed, evidence = copy.copy(problem), evidence_for(problem, None, seed)
-    fixed.sampled = lambda keys: evidence  # type: ignore[method-assign]
-    return fixed
 
 
 def measured(

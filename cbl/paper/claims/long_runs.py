@@ -11,12 +11,13 @@ from scipy.special import log_softmax, stdtrit
 import theory
 from cbl.compress import Full, Operator
 from cbl.network import Network
-from cbl.paper.bounds.measuring import setting_of, with_fixed_observations
+from cbl.paper.bounds.measuring import setting_of
 from cbl.paper.claims.ledger import shared
 from cbl.paper.claims.outcomes import UNDECIDED, Outcome, at_most, tested
 from cbl.problem import BaseProblem, Problem
 from cbl.rules import CompressedBeliefs
 from cbl.simulate import Simulation
+from cbl.simulate.feed import with_fixed_observations
 
 PAIR = (
     "two agents who favour different hypotheses, a setting small enough to reach the rounds in "
