@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, NullFormatter
 
 PAGE_WIDTH, COLUMN_WIDTH = 7.16, 3.5  # inches, in the paper's journal
@@ -32,7 +33,7 @@ _STYLE: Any = {
     **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False),
     **dict.fromkeys(("xtick.minor.size", "ytick.minor.size"), 1.2),
     "figure.titlesize": 9,
-    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.grid": True,
     "axes.linewidth": 0.6,
     "grid.color": "#e6e6e6",

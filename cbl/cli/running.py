@@ -31,7 +31,8 @@ def running(store: Path, workers: int | None, mpi: bool) -> Iterator[dict[str, A
     except (ImportError, RuntimeError) as error:
         raise ValueError(f"--mpi needs mpi4py and an MPI library: {error}") from None
     with MPICommExecutor() as executor:
-        yield executor and {"store": store, "workers": workers, "executor": executor}
+        options = {"store": store, "workers": workers, "executor": executor}
+        yield None if executor is None else options
 
 
 def prepare(out: Path, names: list[str], preset: "Preset", options: dict[str, Any]) -> None:

@@ -35,7 +35,7 @@ def register(operator: Any) -> int:
     return id(operator)
 
 
-def _compress(handle: int, key: int, x: np.ndarray) -> None:
+def _compress(handle: int, key: Any, x: np.ndarray) -> None:
     operator = _operators[handle]
     q = operator.compress(x, _stream.rng if operator.deterministic else _stream.keyed(key))
     if np.shape(q) != x.shape:

@@ -33,7 +33,7 @@ class Block(NamedTuple):
     """Evidence for some steps: in step s, agent i's log-likelihoods are rows[index[s, i]]."""
 
     rows: np.ndarray
-    index: np.ndarray
+    index: np.ndarray  # type: ignore[assignment]
 
 
 @helper

@@ -65,7 +65,7 @@ def _listed(
         value = values[j]
         indices[kept], values[kept] = indices[j], value
         kept += np.uint64(abs(value) >= threshold)
-    return np.int64(kept)
+    return np.int64(kept)  # type: ignore[return-value]
 
 
 @helper

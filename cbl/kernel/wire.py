@@ -36,7 +36,7 @@ def get(data: np.ndarray, position: int, width: int) -> tuple[int, int]:
     while width > 0:
         free = 8 - (position & 7)
         taken = min(free, width)
-        byte = np.int64(data[position >> 3]) if position >> 3 < data.size else 0
+        byte: Any = np.int64(data[position >> 3]) if position >> 3 < data.size else 0
         value = (value << taken) | ((byte >> (free - taken)) & ((1 << taken) - 1))
         width -= taken
         position += taken

@@ -22,7 +22,7 @@ def algorithm_1(
     n, m = np.shape(Y0)
     A, Q, gamma = network.matrix.toarray(), rule.operator, rule.step_size(network, m)
     keys = agent_keys(seed, COMPRESSION, n)
-    neighbours = [np.flatnonzero(A[i] > 0) for i in range(n)]  # including i
+    neighbours = [np.flatnonzero(A[i] > 0).tolist() for i in range(n)]  # including i
 
     def prepared(rows: np.ndarray) -> np.ndarray:
         rows = np.array(rows, dtype=np.float64)

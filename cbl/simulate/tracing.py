@@ -94,4 +94,5 @@ class _Script(BaseProblem):
 
         return Evidence(block, 8 * n * m, len(self.G))
 
-    sampled = recorded
+    def sampled(self, keys: np.ndarray) -> Evidence:
+        return self.recorded(None)

@@ -59,7 +59,7 @@ class Job:
     def effort(self) -> float:
         """A rough guess at its share of the work, for the time left."""
         m = self.problem.hypotheses
-        rounds = self.stop.max_rounds
+        rounds: float = self.stop.max_rounds
         if self.stop.until is not None:
             thinness = max(1.0, self.network.agents / self.network.degrees.mean() ** 2 / 6)
             rounds = min(rounds, 1000 * thinness * (1 + 0.05 / (omega_of(self.rule, m) or 1)))
@@ -116,9 +116,9 @@ class Search(Job):
 
     def __call__(self) -> dict[str, Any]:
         setting = self.built_problem(), self.network, self.rule
-        options = asdict(self.stop) | {"grid": self.grid, "seed": self.seeds, "near": self.near}
+        search: dict[str, Any] = {"grid": self.grid, "seed": self.seeds, "near": self.near}
         try:
-            return {"gamma": tune(*setting, **options, progress=False)}
+            return {"gamma": tune(*setting, **search, **asdict(self.stop), progress=False)}
         except NoStepFound:
             return {"gamma": None}
 

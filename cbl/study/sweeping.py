@@ -95,7 +95,7 @@ def sweep(
         problems = [_problem(each) for each in _listed("problem", problem)]
     networks = [Network.parse(str(n)) if not isinstance(n, Network) else n for n in axes["network"]]
     rules = [_rule(each) for each in axes["rule"]]
-    cells = [Job(*parts, stop) for parts in itertools.product(networks, problems, rules)]
+    cells = [Job(n, p, r, stop) for n, p, r in itertools.product(networks, problems, rules)]
     measured = [whole("a seed", seed, least=0) for seed in axes["seeds"]]
     for cell in cells:
         _rehearse(cell, observations)
