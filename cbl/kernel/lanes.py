@@ -50,7 +50,8 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes_type, _VECTOR)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, to: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, place: Any, to: Any) -> Any:
+    array, index = place
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), to.as_pointer())
 
@@ -111,7 +112,7 @@ largest = _across(_larger)
 @intrinsic
 def load(_: Any, row: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, row, *values, _VECTOR), align=8)
+        return builder.load(_address(context, builder, row, values, _VECTOR), align=8)
 
     return _lanes(row, types.intp), emit
 
@@ -119,7 +120,7 @@ def load(_: Any, row: Any, start: Any) -> Any:
 @intrinsic
 def store(_: Any, row: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, row, *values[:2], _VECTOR), align=8)
+        builder.store(values[2], _address(context, builder, row, values[:2], _VECTOR), align=8)
 
     return types.void(row, types.intp, _lanes), emit
 
@@ -129,8 +130,8 @@ def copy_shifted(_: Any, target: Any, to: Any, source: Any, start: Any, shift: A
     """target[to : to + 8] = source[start : start + 8] + shift, for uint32 arrays."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        read = builder.load(_address(context, builder, source, *values[2:4], _POSITIONS), align=4)
-        write = _address(context, builder, target, *values[:2], _POSITIONS)
+        read = builder.load(_address(context, builder, source, values[2:4], _POSITIONS), align=4)
+        write = _address(context, builder, target, values[:2], _POSITIONS)
         builder.store(builder.add(read, _splat(builder, values[4])), write, align=4)
 
     return types.void(target, types.intp, source, types.intp, types.uint32), emit
@@ -139,7 +140,7 @@ def copy_shifted(_: Any, target: Any, to: Any, source: Any, start: Any, shift: A
 @intrinsic
 def prefetch(_: Any, row: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        address = _address(context, builder, row, *values, ir.IntType(8))
+        address = _address(context, builder, row, values, ir.IntType(8))
         read, outer_cache, data = map(ir.IntType(32), (0, 2, 1))
         _llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, outer_cache, data)
 

@@ -115,10 +115,10 @@ class Search(Job):
     near: float | None = None
 
     def __call__(self) -> dict[str, Any]:
-        setting = self.built_problem(), self.network, self.rule
         search: dict[str, Any] = {"grid": self.grid, "seed": self.seeds, "near": self.near}
+        options = search | asdict(self.stop) | {"progress": False}
         try:
-            return {"gamma": tune(*setting, **search, **asdict(self.stop), progress=False)}
+            return {"gamma": tune(self.built_problem(), self.network, self.rule, **options)}
         except NoStepFound:
             return {"gamma": None}
 
