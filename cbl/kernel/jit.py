@@ -14,9 +14,10 @@ import numba
 from platformdirs import user_cache_path
 
 # Without reference counts (_nrt) a call costs half as much; such a function cannot allocate.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_CACHE = Path(numba.config.CACHE_DIR or user_cache_path("compressed-beliefs"))
+_config: Any = numba.config  # filled in at import, so mypy does not see its names
+_CACHE = Path(_config.CACHE_DIR or user_cache_path("compressed-beliefs"))
 _redirecting = threading.Lock()
 _ready: set[Any] = set()
 
@@ -48,11 +49,11 @@ def cached(function: Callable[..., Any], **options: Any) -> Any:
     """
     folder = _CACHE / _fingerprint(Path(inspect.getfile(function)))
     with _redirecting:
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        usual, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
         try:
             return numba.njit(cache=True, **options)(function)
         finally:
-            numba.config.CACHE_DIR = usual
+            _config.CACHE_DIR = usual
 
 
 @cache

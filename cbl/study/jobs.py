@@ -116,9 +116,9 @@ class Search(Job):
 
     def __call__(self) -> dict[str, Any]:
         search: dict[str, Any] = {"grid": self.grid, "seed": self.seeds, "near": self.near}
-        options = search | asdict(self.stop) | {"progress": False}
+        search |= asdict(self.stop) | {"progress": False}
         try:
-            return {"gamma": tune(self.built_problem(), self.network, self.rule, **options)}
+            return {"gamma": tune(self.built_problem(), self.network, self.rule, **search)}
         except NoStepFound:
             return {"gamma": None}
 
