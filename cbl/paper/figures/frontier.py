@@ -18,9 +18,10 @@ from cbl.study.workshop import Workshop
 CAPTION = (
     "Bits per link against rounds, until every wrong belief is below 1e-8 and stays there through "
     "twice as many rounds. Points are medians over seeds that were not used in tuning, bars span "
-    "all seeds, and numbers are periods. A circle marks the baseline: the paper's rule at its "
-    "cheapest, with Table I's operators, 64-bit values and a message every round. Batched gossip "
-    "lies outside the paper's theorems. The spanning tree needs a root and routing."
+    "all seeds, numbers are periods, and titles give batched gossip's gain in bits. A circle marks "
+    "the baseline: the paper's rule at its cheapest, with Table I's operators, 64-bit values and a "
+    "message every round. Batched gossip lies outside the paper's theorems. The spanning tree "
+    "needs a root and routing."
 )
 TOPOLOGIES = ("path", "ring", "er-log", "torus", "er-sqrt", "complete")
 STAY = 2
@@ -55,13 +56,16 @@ class Size(NamedTuple):
 _EVERY = "top:20 top:4 top:2 top:1 qsgd:2 rand:20 top:1:16"
 SIZES = {
     "quick": Size(16, 40, 0.1, 3, 200, Entries("", "top:4 top:1 top:1:16", (SHORT,)), {}),
-    # On the path, bits hardly depend on k, and centring narrows the stable range of γ.
+    # The contenders for the baseline, with more operators on the torus. On thin graphs the bits
+    # hardly depend on k, and centring narrows the stable range of γ.
     "standard": Size(
         *(100, 400, GAP, 10, 2000),
-        Entries("top:1", "top:20 top:4 top:1 qsgd:2 top:1:16", (SHORT, LONG)),
+        Entries("", "top:20 top:1 top:1:16", (SHORT, LONG)),
         {
-            "path": Entries("top:20 top:1 top:20:16", "", (5,)),
-            "ring": Entries("top:1 top:1:16", "top:20 top:1", (5,)),
+            "path": Entries("top:20 top:4 top:20:16", "", ()),
+            "ring": Entries("top:4 top:1", "top:20 top:4 top:1 top:4:16", (5,)),
+            "torus": Entries("top:1", "top:20 top:4 top:1 qsgd:2 top:1:16", (SHORT, LONG)),
+            "complete": Entries("top:1", "top:20 top:1 top:1:16", (SHORT, LONG)),
         },
     ),
     "paper": Size(100, 400, GAP, 100, 20_000, Entries(_EVERY, _EVERY, (5, SHORT, LONG)), {}),
@@ -200,7 +204,7 @@ def draw(table: pd.DataFrame) -> plot.Picture:
         ):
             _panel(axes, own[own.converged > 0], gained.baseline[topology])
             gain = gained[f"gain_{LONG}"][topology]
-            axes.set_title(f"{topology}: {gain:.0f}× fewer bits at period {LONG}")
+            axes.set_title(f"{topology}: {gain:.0f}× at period {LONG}")
         for axes in grid[:, 0]:
             axes.set_ylabel("bits per link")
         for axes in grid[-1]:
@@ -235,7 +239,8 @@ def _panel(axes: Any, medians: pd.DataFrame, baseline: str) -> None:
             elinewidth=0.5,
             label=label,
         )
-        for point in points[points.period > 1].itertuples():
+        periodic = points[points.period > 1]
+        for point in (periodic if family == "batched" else periodic.tail(1)).itertuples():
             axes.annotate(
                 point.period,
                 (point.rounds, point.bits),
