@@ -129,5 +129,6 @@ def _slope_errors(problem: Problem, network: Network, rounds: int, seed: int) ->
 def _spread(problem: Problem) -> np.ndarray:
     """The standard deviation of one round's log-likelihood ratios, averaged over agents."""
     ratios = np.log(problem.likelihoods / problem.likelihoods[:, problem.optimal[:1]])
-    first, second = (np.einsum("is,ivs->iv", problem.truth, ratios**power) for power in (1, 2))
+    truth = np.asarray(problem.truth)
+    first, second = (np.einsum("is,ivs->iv", truth, ratios**power) for power in (1, 2))
     return np.sqrt((second - first**2).sum(axis=0)) / problem.agents

@@ -32,7 +32,7 @@ _THIN = ("path", "ring")
 _MOST_ROUNDS = 10**7
 _COLUMNS = ["rule", "period", "gamma", "seed", "outcome", "rounds", "bits_per_link", "error"]
 # On a thin graph a run costs minutes, so the search for γ climbs from these multiples of ω.
-_FIRST_GUESS = {compress.TopK: 6.7, compress.QSGD: 2.4, compress.RandK: 1.0}
+_FIRST_GUESS: dict[type, float] = {compress.TopK: 6.7, compress.QSGD: 2.4, compress.RandK: 1.0}
 
 
 class Entries(NamedTuple):
@@ -209,7 +209,7 @@ def draw(table: pd.DataFrame) -> plot.Picture:
             axes.set_ylabel("bits per link")
         for axes in grid[-1]:
             axes.set_xlabel("rounds")
-        legend = {}
+        legend: dict[str, Any] = {}
         for axes in grid.flat:
             handles, labels = axes.get_legend_handles_labels()
             legend |= dict(zip(labels, handles, strict=True))
@@ -217,7 +217,9 @@ def draw(table: pd.DataFrame) -> plot.Picture:
         small = (n, m) != (PAPER.fig4_agents, PAPER.fig2_hypotheses)
         title = f"n = {n}, m = {m}, C₁ = {gap:g}, {table.seed.nunique()} seeds"
         title += " (scaled down)" * small
-        figure.legend(legend.values(), legend, loc="outside upper center", ncols=3, title=title)
+        figure.legend(
+            list(legend.values()), list(legend), loc="outside upper center", ncols=3, title=title
+        )
         successes = medians.groupby("rule", sort=False).converged.sum()
         if never := "; ".join(successes.index[successes == 0]):
             figure.supxlabel(f"Converged in no run: {never}.", fontsize=7)
