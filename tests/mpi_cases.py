@@ -52,7 +52,7 @@ RUNS = {name: (usual(rule), {"rounds": 62, "seed": 4}) for name, rule in RULES.i
     "cut short": (usual(), {"until": 1e-9, "max_rounds": 20}),
     "no rounds": (usual(), {"rounds": 0}),
     "thinned history": (usual(), {"rounds": 140, "record_every": 1}),
-    "recorded": (usual(RULES["periodic"], signals(50)), {}),
+    "recorded": (usual(RULES["periodic"], signals(53)), {}),
     "named": (named, {}),
     "one-sided": (one_sided, {}),
     "complete": (on(cbl.Network.complete(6)), {"rounds": 50}),

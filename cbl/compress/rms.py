@@ -69,7 +69,7 @@ class RMSQuantiser(CompiledOperator):
 
     Each error is at most D/2, so ω = 3/4. A message takes 32 + Σ(1 + |z| + [z ≠ 0]) bits for
     z = round(x/D), and Q(0) = 0 takes 32. D travels as the first 32 bits of its float64, which
-    cannot underflow as a float32 would. A cap below rms/1024 is raised to that, to bound the length.
+    cannot underflow as a float32 would. A cap below rms/1024 is raised to that, to bound its size.
     """
 
     cap: float = math.inf

@@ -13,6 +13,7 @@ import pandas as pd
 import cbl
 from cbl.files.atomic import replacing
 from cbl.paper import figures
+from cbl.paper.figures import frontier
 from cbl.paper.presets import GAP, SIGNALS, Preset
 from cbl.study.identity import ENGINE_VERSION
 from cbl.study.sweeping import TUNING_SEED
@@ -33,7 +34,7 @@ def read(name: str, folder: Path = STORED) -> pd.DataFrame:
     path = folder / f"{figures.name_of(name)}.csv"
     if not path.is_file():
         raise ValueError(f"there is no table {path}; compute it with `cbl figures {name}`")
-    return pd.read_csv(path, float_precision="round_trip")
+    return pd.read_csv(path)
 
 
 def compute(name: str, preset: Preset, out: Path, command: str, **running: Any) -> pd.DataFrame:
@@ -83,6 +84,12 @@ def estimated_seconds(names: Iterable[str], preset: Preset) -> float:
     if "fig2" in names:
         curves = read("fig2").drop_duplicates(["topology", "rule"], keep="last")
         updates += ((curves.runs + 4) * curves["round"] * curves.agents * curves.hypotheses).sum()
+    if "frontier" in names:
+        entries = read("frontier").query("family in ('paper', 'narrow', 'full')")
+        more = 20 if preset.name == "paper" else 1.5  # for more seeds and entries, and for tuning
+        updates += (
+            more * (frontier.STAY * entries.rounds * entries.agents * entries.hypotheses).sum()
+        )
     return updates * _seconds_per_update() if updates else 0.0
 
 

@@ -105,6 +105,8 @@ class Feed:
         if self.period == 1:
             return self.evidence.block(first, count)
         (n, width), rounds, peak = self.shape, count * self.period, 0.0
+        if self.evidence.rounds is not None:  # a recording can end in mid-period
+            rounds = min(rounds, self.evidence.rounds - first * self.period)
         sums = aligned_zeros(count * n, width)
         for done in range(0, rounds, self.most_rounds):
             size = min(self.most_rounds, rounds - done)

@@ -53,7 +53,8 @@ def run(
     Given several of these, it stops at whichever comes first. `until=ε` stops at the first round
     in which every agent's belief in every θ ∉ Θ* is below ε. With `error="distance"` it tests
     Fig. 2's error instead, the mean over agents of ‖μ̃ − μ*‖. With `stay=2`, an error first met
-    at round t must hold through round 2t.
+    at round t must hold through round 2t. A rule with a period runs on past the last observation,
+    seeing nothing, until its next message.
 
     The history has a point every `record_every` rounds at first, and halves its resolution
     whenever it passes 128 points.
@@ -152,11 +153,15 @@ class Plan:
         self.settings["observations"] = "sampled" if observations is None else "given"
 
     def length(self, rounds: int | None) -> int | None:
-        """The rounds asked for, or else all that the observations hold."""
+        """The rounds asked for, or else up to the message that has the last observation."""
         available, period = self.evidence.rounds, self.rule.period
+        if available is not None:
+            available += -available % period
         length = available if rounds is None else whole("rounds", rounds, least=0)
         if length is not None and available is not None and length > available:
-            raise ValueError(f"rounds = {length}, but the observations hold only {available}")
+            raise ValueError(
+                f"rounds = {length}, but the observations hold only {self.evidence.rounds}"
+            )
         if length is not None and 0 < length < period:
             raise ValueError(
                 f"{length} rounds are fewer than the period, {period}: no step is taken"
@@ -244,7 +249,6 @@ class Simulation(Runner):
         watching.watch(self.monitor, self.process.state)
 
     def length(self, rounds: int | None) -> int | None:
-        """The rounds asked for, or else all that the observations hold."""
         return self.plan.length(rounds)
 
     def _hint(self) -> str:

@@ -85,7 +85,7 @@ class Trial(Job):
         run = Simulation(problem, self.network, self.rule, seed=self.seed, **stop)
         gamma = getattr(run.rule, "gamma", None)
         try:
-            run.advance(cap, Progress(self.rule.label, show=False))
+            run.advance(min(cap, run.length(None) or cap), Progress(self.rule.label, show=False))
             result = run.result()
         except DivergenceError:
             return {"gamma": gamma, "outcome": "diverged", "rounds": run.rounds}

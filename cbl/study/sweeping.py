@@ -60,11 +60,10 @@ def sweep(
 
     With a `store`, each finished run is kept in that file, and is never computed again.
     """
-    if rounds is None and observations is not None:
-        rounds = len(observations)
     if rounds is not None:
         max_rounds = min(whole("rounds", rounds), whole("max_rounds", max_rounds))
-    until = 1e-8 if until is None and rounds is None else until
+    if until is None and rounds is None and observations is None:
+        until = 1e-8
     stop = Stop(until, error, float(stay), whole("max_rounds", max_rounds))
     if not isinstance(seeds, Iterable):
         raise ValueError(f"seeds must be a list or a range, such as range({seeds!r})")
@@ -98,7 +97,7 @@ def sweep(
     cells = [Job(n, p, r, stop) for n, p, r in itertools.product(networks, problems, rules)]
     measured = [whole("a seed", seed, least=0) for seed in axes["seeds"]]
     for cell in cells:
-        _rehearse(cell, observations)
+        _rehearse(cell, observations, rounds)
     if tune is not None:
         first = max(TUNING_SEED, max(measured) + 1)
         cells = tuned(
@@ -163,10 +162,10 @@ def _settings(run: Trial) -> dict[str, Any]:
     return row | rule | {"seed": run.seed}
 
 
-def _rehearse(cell: Job, observations: Any) -> None:
+def _rehearse(cell: Job, observations: Any, rounds: int | None) -> None:
     """Set the cell up without running it, so that a mistake shows before any work is done."""
     options = asdict(cell.stop) | {"observations": observations}
-    rounds = options.pop("max_rounds")
+    del options["max_rounds"]
     Simulation(cell.built_problem(), cell.network, cell.rule, **options).length(rounds)
 
 

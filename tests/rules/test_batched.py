@@ -95,14 +95,15 @@ def test_evidence_after_the_last_message_waits_for_the_next():
     )
 
 
-def test_recorded_signals_need_no_truth_and_can_be_padded_to_a_period():
+def test_recorded_signals_need_no_truth_and_all_count():
     likelihoods = np.tile([[0.9, 0.1], [0.1, 0.9]], (9, 1, 1))
     signals = np.r_[np.zeros((20, 9), int), np.ones((39, 9), int)]
     signals[20:40] = -1  # so the 19 rounds after the second message nearly undo the first 20
     setting = cbl.Problem(likelihoods), NETWORKS["complete"], cbl.BatchedGossip(20)
-    padded = np.pad(signals, ((0, -len(signals) % 20), (0, 0)), constant_values=-1)
-    assert cbl.run(*setting, observations=signals).beliefs[:, 0].min() > 0.999
-    np.testing.assert_allclose(cbl.run(*setting, observations=padded).beliefs[:, 0], 0.9, atol=1e-3)
+    assert cbl.run(*setting, observations=signals, rounds=59).beliefs[:, 0].min() > 0.999
+    whole = cbl.run(*setting, observations=signals)
+    assert whole.rounds == 60
+    np.testing.assert_allclose(whole.beliefs[:, 0], 0.9, atol=1e-3)
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1, 10])
