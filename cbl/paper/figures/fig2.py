@@ -18,7 +18,7 @@ CAPTION = (
     "sent over the network. All curves of a topology share one sequence of observations, and γ is "
     "the fastest of ω/4, ω/2, ω, 2ω and 4ω on it. Random operators are means of 10 repeats. "
     "Under compression a single belief flickers between 0 and 1, so on the left the dots are "
-    "measurements and each line is their moving mean over 11 points. "
+    "measurements and each line is their moving mean over up to 11 points. "
     f"The problem is random, with C₁ = {GAP}."
 )
 _OBSERVATIONS = 0  # their seed; repeats of a random operator take seeds 1, 2, ...
@@ -83,7 +83,7 @@ def draw(table: pd.DataFrame) -> plot.Picture:
             for label, curve in curves.groupby("rule", sort=False):
                 later = curve[curve["round"] > 0]
                 style = plot.OPERATORS[label]
-                smooth = later.belief.rolling(_WINDOW, center=True, min_periods=1).mean()
+                smooth = _moving_mean(later.belief.to_numpy())
                 left.scatter(later["round"], later.belief, 2, style["color"], alpha=0.35, lw=0)
                 left.plot(later["round"], smooth, label=label, **style)
                 right.plot(later.bits, later.error, **style)
@@ -99,6 +99,12 @@ def draw(table: pd.DataFrame) -> plot.Picture:
         right.set_xlabel("bits sent over the network")
         figure.legend(*left.get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return figure
+
+
+def _moving_mean(values: np.ndarray) -> list[float]:
+    """Its window narrows at both ends, so that the line ends on the last measurement."""
+    reaches = (min(_WINDOW // 2, j, values.size - 1 - j) for j in range(values.size))
+    return [values[j - reach : j + reach + 1].mean() for j, reach in enumerate(reaches)]
 
 
 def _failures(curves: pd.DataFrame) -> str:

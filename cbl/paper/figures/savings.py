@@ -83,9 +83,9 @@ def draw(table: pd.DataFrame) -> plot.Picture:
                 left.axhline(_PRINTED_SHARES[omega], color=style["color"], linestyle=":")
         for axes, name in ((left, "bits"), (right, "rounds")):
             axes.set(xscale="log", yscale="log", xlabel="gap C₁")
-            axes.set_ylabel(f"{name} ÷ those of full communication")
+            axes.set_ylabel(f"{name} ÷ those of full")
             gaps = sorted(set(rows.gap))
-            axes.set_xticks(gaps, [f"{gap:.3g}" for gap in gaps])
+            axes.set_xticks(gaps, [f"{gap:g}" for gap in gaps])
             axes.set_xticks([], minor=True)
             plot.label_short_log_axis(axes)
         small = (n, m) != (PAPER.fig4_agents, PAPER.fig3_hypotheses)
