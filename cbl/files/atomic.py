@@ -23,7 +23,7 @@ def check_target(path: str | Path, suffixes: Sequence[str]) -> None:
     """Refuse a path that could not be written, before the work that would fill it."""
     target = Path(path).resolve()
     if Path(path).suffix.lower() not in suffixes:
-        fault = f"its name must end in {' or '.join(suffixes)}"
+        fault = "its name must end in " + " or ".join(", ".join(suffixes).rsplit(", ", 1))
     elif not target.parent.is_dir():
         fault = f"there is no folder {Path(path).parent}"
     elif target.exists() and not target.is_file():
