@@ -15,7 +15,7 @@ TOP = cbl.CompressedBeliefs(cbl.TopK(2), gamma=0.05)
 @pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 def test_agents_equal_the_simulator_to_the_last_bit(rule):
     agents, seen = cbl.Agent.all(PROBLEM, NETWORK, rule, seed=3), signals(62)
-    expected = cbl.run(PROBLEM, NETWORK, rule, observations=seen, seed=3)
+    expected = cbl.run(PROBLEM, NETWORK, rule, observations=seen, rounds=62, seed=3)
     np.testing.assert_array_equal(play(agents, seen), expected.log_beliefs)
     assert sum(agent.bits for agent in agents) == expected.bits
 
