@@ -16,7 +16,7 @@ from cbl.kernel.loop import Block
 from cbl.kernel.rows import count_at_least
 from cbl.kernel.streams import uniform
 from cbl.problem.base import NOTHING_SEEN, BaseProblem, Evidence, called, distributions, frozen
-from cbl.problem.generate import random_tables
+from cbl.problem.generate import close_tables, planted_tables
 from cbl.problem.samples import estimate
 from cbl.problem.signals import Signals, stacked
 
@@ -77,11 +77,26 @@ class Problem(BaseProblem):
     def random(
         cls, agents: int, hypotheses: int, signals: int = 20, gap: float = 0.025, seed: int = 0
     ) -> "Problem":
-        """Random likelihoods and truth, with one optimal hypothesis and C₁ equal to `gap`."""
-        likelihoods, truth = random_tables(agents, hypotheses, signals, gap, seed)
+        """A close problem: random likelihoods and truth, one optimum, and C₁ equal to `gap`."""
+        tables = close_tables(agents, hypotheses, signals, gap, seed)
+        return cls._drawn("Problem.random", *tables, gap=float(gap), seed=int(seed))
+
+    @classmethod
+    def planted(cls, agents: int, hypotheses: int, signals: int = 20, seed: int = 0) -> "Problem":
+        """A planted problem: one hypothesis, at a random index, is moved toward the truth.
+
+        At the paper's size it leads by C₁ ≈ 0.09. Among a few agents another can still be optimal.
+        """
+        tables = planted_tables(agents, hypotheses, signals, seed)
+        return cls._drawn("Problem.planted", *tables, seed=int(seed))
+
+    @classmethod
+    def _drawn(
+        cls, call: str, likelihoods: np.ndarray, truth: np.ndarray, **arguments: Any
+    ) -> Self:
         problem = cls(frozen(likelihoods), truth)
         sizes = dict(zip(("agents", "hypotheses", "signals"), likelihoods.shape, strict=True))
-        problem._recipe = {"call": "Problem.random", **sizes, "gap": float(gap), "seed": int(seed)}
+        problem._recipe = {"call": call, **sizes, **arguments}
         return problem
 
     @classmethod
