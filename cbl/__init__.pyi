@@ -2,6 +2,7 @@ from .compress import QSGD as QSGD
 from .compress import DeterministicQSGD as DeterministicQSGD
 from .compress import Full as Full
 from .compress import MessageError as MessageError
+from .compress import NearestQSGD as NearestQSGD
 from .compress import Operator as Operator
 from .compress import RandK as RandK
 from .compress import RMSQuantiser as RMSQuantiser

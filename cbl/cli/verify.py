@@ -29,9 +29,8 @@ def command(
         if as_json:
             print_json([asdict(each) for each in entries()])
         else:
-            print_table(
-                ("id", "on record", "claim"), [(c.id, c.recorded, c.title) for c in entries()]
-            )
+            listed = [(c.id, c.source, c.recorded, c.title) for c in entries()]
+            print_table(("id", "source", "on record", "claim"), listed)
         return
 
     findings = verify(claims or [])
@@ -39,13 +38,22 @@ def command(
         print_json([each.as_dict() for each in findings])
     elif claims:
         for each in findings:
-            parts = ("verdict", "statement", "assumptions", "method", "evidence", "meaning")
+            parts = ("source", "statement", "assumptions", "method", "evidence", "meaning")
             rows = [(part, getattr(each, part)) for part in parts if getattr(each, part)]
-            print_table(("", ""), rows, f"{each.id}: {each.title}")
+            print_table(
+                ("", ""), [("verdict", each.qualified_verdict), *rows], f"{each.id}: {each.title}"
+            )
     else:
         for group, members in groupby(findings, lambda each: each.group):
-            lines = [(c.id, c.verdict, c.inputs, c.slack, c.title) for c in members]
-            print_table(("id", "verdict", "inputs", "least slack", "claim"), lines, group)
+            lines = [
+                (c.id, c.source, c.qualified_verdict, c.inputs, c.slack, c.title) for c in members
+            ]
+            print_table(("id", "source", "verdict", "inputs", "least slack", "claim"), lines, group)
+        errata = [
+            (each.where, each.kind, each.printed, each.repair, each.effect)
+            for each in findings.errata
+        ]
+        print_table(("where", "kind", "as printed", "repair", "effect"), errata, "The errata")
         typer.echo("`cbl verify CLAIM` shows a claim's statement, method, evidence and meaning.")
     if not as_json:
         typer.echo(findings.summary())

@@ -4,7 +4,7 @@ from typing import Any
 
 from cbl.compress.base import MessageError, Operator
 from cbl.compress.full import Full
-from cbl.compress.qsgd import QSGD, DeterministicQSGD
+from cbl.compress.qsgd import QSGD, DeterministicQSGD, NearestQSGD
 from cbl.compress.rand_k import RandK
 from cbl.compress.rms import RMSQuantiser
 from cbl.compress.sign import ScaledSign
@@ -15,6 +15,7 @@ __all__ = [
     "DeterministicQSGD",
     "Full",
     "MessageError",
+    "NearestQSGD",
     "Operator",
     "RMSQuantiser",
     "RandK",
@@ -23,7 +24,10 @@ __all__ = [
     "parse",
 ]
 
-FORMS = "top:K, top:P%, top:K:VALUE_BITS, rand:K, rand:P%, qsgd:BITS, dqsgd:BITS, sign, rms, full"
+FORMS = (
+    "top:K, top:P%, top:K:VALUE_BITS, rand:K, rand:P%, qsgd:BITS, nqsgd:BITS, dqsgd:BITS, "
+    "sign, rms, full"
+)
 
 
 def parse(text: str) -> Operator:
@@ -38,6 +42,8 @@ def parse(text: str) -> Operator:
                 return RandK(**_size(size))
             case ["qsgd", width]:
                 return QSGD(int(width))
+            case ["nqsgd", width]:
+                return NearestQSGD(int(width))
             case ["dqsgd", width]:
                 return DeterministicQSGD(int(width))
             case ["sign"]:

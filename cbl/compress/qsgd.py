@@ -1,4 +1,4 @@
-"""qsgd (Eq. 3), and the repaired deterministic version of Remark 1."""
+"""qsgd (Eq. 3), Remark 1's deterministic version of it, and one that scales by ‖x‖∞."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -29,6 +29,19 @@ def _qsgd(
     for j in range(x.size):
         level = min(np.floor(abs(x[j]) * per_level + uniform(key, j)), u)
         values[j] = np.copysign(scale * level, x[j])
+    return listed_if_sparse(values, m, indices)
+
+
+@compiled
+def _nearest_qsgd(
+    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, notes: Row
+) -> int:
+    u = settings[LEVELS]
+    notes[SCALE] = scale = settings[OMEGA] * norm(x, m) / u
+    if not scale > 0:
+        return 0
+    for j in range(x.size):
+        values[j] = np.copysign(scale * min(np.rint(abs(x[j]) / scale), u), x[j])
     return listed_if_sparse(values, m, indices)
 
 
@@ -83,6 +96,10 @@ class _Quantiser(CompiledOperator):
     def levels(self) -> int:
         return 2 ** (self.width - 1) - 1
 
+    def omega(self, m: int) -> float:
+        """Eq. 3's."""
+        return 1 / (1 + min(m / self.levels**2, m**0.5 / self.levels))
+
     def bits(self, m: int) -> int:
         return m * self.width + FLOAT_BITS
 
@@ -104,14 +121,22 @@ class QSGD(_Quantiser):
     name = "qsgd"
     row_function = staticmethod(_qsgd)
 
-    def omega(self, m: int) -> float:
-        return 1 / (1 + min(m / self.levels**2, m**0.5 / self.levels))
+
+class NearestQSGD(_Quantiser):
+    """Remark 1: each entry goes to the closest of Eq. 3's outputs, ±ω‖x‖l/u for l = 0..u.
+
+    It errs no more than any draw of `QSGD`, so it meets Eq. 4 with the same ω and the same bits.
+    """
+
+    name = "nqsgd"
+    deterministic = True
+    row_function = staticmethod(_nearest_qsgd)
 
 
 class DeterministicQSGD(_Quantiser):
     """Q(x) = (‖x‖∞/u) round(u x/‖x‖∞), and Q(0) = 0.
 
-    Remark 1 scales by ‖x‖₂, which breaks Eq. 4: see the ledger's entry `remark-1`.
+    It is not in the paper. Remark 1's own operator is `NearestQSGD`.
     """
 
     name = "dqsgd"

@@ -17,7 +17,7 @@ from theory import symbolic
 IDS = [each.id for each in entries()]
 FALSE_AS_PRINTED = {
     *("lemma-2", "max-uv", "theorem-2", "corollary-2", "eq-6"),
-    *("remark-1", "spectral-gap", "eq-25", "eq-13-inner"),
+    *("spectral-gap", "eq-25", "eq-13-inner"),
 }
 
 
@@ -38,7 +38,7 @@ def test_every_verdict_is_the_one_on_record(command):
     assert all(each["inputs"] for each in found.values() if each["verdict"] == "holds")
     assert "310114220641/310115334400" in found["lemma-2"]["evidence"]
     assert "path:9, ring:17, torus:121" in found["lemma-2"]["evidence"]
-    assert "3850/9" in found["remark-1"]["evidence"]
+    assert "3850/9" in found["remark-1-midpoint"]["evidence"]
 
 
 def test_every_numbered_statement_has_an_entry():
@@ -157,12 +157,12 @@ def test_a_check_that_breaks_down_is_undecided(monkeypatch):
 def test_choosing_and_showing_claims():
     found = cbl.verify(["remark-1", "Eq-25"], "remark-1")
     assert [each.id for each in found] == ["remark-1", "eq-25"] and found[1] is found["eq-25"]
-    assert "2 refuted" in repr(found) and "<table>" in found._repr_html_()
+    assert "1 proved, 1 refuted" in repr(found) and "<table>" in found._repr_html_()
     assert "τ₂ &gt; 0" in found["eq-25"]._repr_html_()
 
 
 def test_the_command_explains_lists_and_refuses(command):
-    code, out, _ = command("remark-1")
+    code, out, _ = command("remark-1-midpoint")
     assert code == 0 and all(word in out for word in ("refuted", "3850/9", "meaning"))
     assert [each["id"] for each in json.loads(command("--list", "--json")[1])] == IDS
     code, out, err = command("remark-1", "lemma2")

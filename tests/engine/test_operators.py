@@ -13,6 +13,8 @@ DETERMINISTIC = [
     "top:10%",
     "top:60%",
     "top:30%:16",
+    "nqsgd:2",
+    "nqsgd:5",
     "dqsgd:2",
     "dqsgd:5",
     "sign",
@@ -57,6 +59,16 @@ def test_qsgd_is_unbiased_but_for_its_factor_omega():
     x, Q = np.random.default_rng(0).standard_normal(12), cbl.QSGD(2)
     draws = np.array([Q(x, seed) for seed in range(4000)]) / Q.omega(12)
     assert (abs(draws.mean(axis=0) - x) < 5 * draws.std(axis=0) / np.sqrt(4000)).all()
+
+
+@given(x=vectors, bits=st.integers(2, 52), seed=st.integers(0, 9))
+def test_the_nearest_level_errs_no_more_than_any_draw_of_qsgd(x, bits, seed):
+    nearest, drawn = cbl.NearestQSGD(bits), cbl.QSGD(bits)
+    assert (abs(nearest(x) - x) <= abs(drawn(x, seed) - x) + 1e-15 * abs(x)).all()
+    assert (nearest.omega(x.size), nearest.bits(x.size)) == (
+        drawn.omega(x.size),
+        drawn.bits(x.size),
+    )
 
 
 @given(x=vectors, data=st.data())

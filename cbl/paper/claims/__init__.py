@@ -1,4 +1,4 @@
-"""The ledger: every claim of the paper, each with a check that can fail.
+"""The ledger: every claim of the paper, and this package's own, each with a check that can fail.
 
 To add one, put this in any module of this package:
 
@@ -15,6 +15,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
 
+from cbl.paper.claims.errata import Erratum
 from cbl.paper.claims.ledger import (
     ENTRIES,
     GROUPS,
@@ -26,7 +27,7 @@ from cbl.paper.claims.ledger import (
 )
 from cbl.progress import Progress
 
-__all__ = ["Claim", "Finding", "Findings", "entries", "verify"]
+__all__ = ["Claim", "Erratum", "Finding", "Findings", "entries", "verify"]
 
 
 def entries() -> list[Claim]:

@@ -8,7 +8,7 @@ import sympy
 from cbl.compress import QSGD, DeterministicQSGD, Full, Operator, RandK, TopK
 from cbl.network import Network
 from cbl.paper.claims import cases
-from cbl.paper.claims.ledger import ENGINE, claim, shared
+from cbl.paper.claims.ledger import ENGINE, PAPER, claim, shared
 from cbl.paper.claims.outcomes import HOLDS, PROVED, Outcome, identity, tested, vanishes
 from cbl.problem import Problem
 from cbl.rules import CompressedBeliefs, LogLinear
@@ -121,6 +121,7 @@ def sparsity() -> Iterator[Outcome]:
     "algorithm-2",
     title="Algorithm 1 = Algorithm 2",
     group=ENGINE,
+    source=PAPER,
     statement="One running average c of the neighbours' estimates gives the same beliefs as a "
     "copy of each estimate, and both compute Eq. 5.",
     formula=r"\log c^t = A H^t",
@@ -147,6 +148,7 @@ def algorithm_2() -> Iterator[Outcome]:
     "eq-8",
     title="With no compression it is the log-linear rule",
     group=ENGINE,
+    source=PAPER,
     statement="At ω = 1, Eq. 5 is Eq. 7, which is Eq. 8. At γ = 1 too, it is the rule of [26].",
     formula=r"N^{t+1} = B N^t + G^{t+1}, \qquad B = (1-\gamma) I + \gamma A",
     assumptions="Q(x) = x, and G holds the round's log-likelihoods.",
@@ -170,6 +172,7 @@ def eq_8() -> Iterator[Outcome]:
     "eq-12",
     title="The error obeys noisy compressed gossip (Eq. 10 to 12)",
     group=ENGINE,
+    source=PAPER,
     statement="X = log(μ/ν) and X̂ = log(μ̂/ν̂) follow Eq. 10 and Eq. 11, with the increments Z of "
     "log ν as the noise.",
     formula=r"\hat X^{t+1} = \hat X^t + Q(X^t - \hat X^t + Z^t) - Z^t, \quad "

@@ -10,7 +10,7 @@ import theory
 from cbl.compress import Full, RandK, TopK
 from cbl.network import Network
 from cbl.paper.claims import cases
-from cbl.paper.claims.ledger import LEMMAS, claim, shared
+from cbl.paper.claims.ledger import LEMMAS, PAPER, READINGS, claim, shared
 from cbl.paper.claims.long_runs import PAIR, long_run
 from cbl.paper.claims.outcomes import (
     HOLDS,
@@ -54,6 +54,7 @@ def contracts(step: sympy.Expr, eta: sympy.Expr) -> Outcome:
     "lemma-1",
     title="Lemma 1: increments are bounded",
     group=LEMMAS,
+    source=PAPER,
     statement="In each round the uncompressed log-beliefs change by less than R.",
     formula=_LEMMA_1,
     assumptions=f"{MASS_FUNCTIONS} Any γ in (0, 1].",
@@ -68,14 +69,15 @@ def lemma_1() -> Iterator[Outcome]:
 @claim(
     "lemma-1-densities",
     title="Lemma 1 for densities above 1",
-    group=LEMMAS,
+    group=READINGS,
     statement="Lemma 1 holds on any observation space, under Assumption 1 alone.",
     formula=_LEMMA_1,
     assumptions="Assumption 1, which bounds a likelihood from below and not from above.",
     method="Two agents see uniform signals on [0, 1]. One hypothesis has the density 1/2 but for "
     "a narrow peak of height 4⁹, so α = 1/4 will do. Then a signal lands in the peak.",
-    meaning="Nothing changes for finitely many signals, as in all the paper's experiments: that "
-    "is lemma-1. For continuous signals the constants need an upper bound on the densities too.",
+    meaning="Densities are outside the paper's scope, and this is no fault in it: for likelihoods "
+    "that are probabilities, lemma-1 holds. To use the constants with continuous signals, bound "
+    "the densities from above too.",
     recorded=REFUTED,
 )
 def lemma_1_densities() -> Iterator[Outcome]:
@@ -103,6 +105,8 @@ def _first_failure(networks: Iterator[Network]) -> str:
     "lemma-2",
     title="Lemma 2: the printed rate at the printed step",
     group=LEMMAS,
+    source=PAPER,
+    erratum="rate",
     statement="At the printed step γ* = δ²ω/den, the error shrinks by the factor "
     "η = 1 − δ²ω/164 in every round, apart from the noise.",
     formula=r"e_t \le \left(1 - \frac{\delta^2\omega}{164}\right) e_{t-1} + L z_t",
@@ -145,6 +149,7 @@ def lemma_2() -> Iterator[Outcome]:
     "lemma-2-repaired",
     title="Lemma 2, with a larger step",
     group=LEMMAS,
+    erratum="rate",
     statement="The printed η is right at the step γ** = δω/den, which has δ in place of δ².",
     formula=r"e_t \le \left(1 - \frac{\delta^2\omega}{164}\right) e_{t-1} + L z_t "
     r"\quad \text{at } \gamma^{**} = \frac{\delta\omega}{\mathrm{den}}",
@@ -163,6 +168,7 @@ def lemma_2_repaired() -> Iterator[Outcome]:
     "lemma-2-repaired-rate",
     title="Lemma 2, with a slower rate",
     group=LEMMAS,
+    erratum="rate",
     statement="At the printed step γ*, the lemma is right with η = 1 − δ³ω/164.",
     formula=r"e_t \le \left(1 - \frac{\delta^3\omega}{164}\right) e_{t-1} + L z_t "
     r"\quad \text{at } \gamma^* = \frac{\delta^2\omega}{\mathrm{den}}",
@@ -181,6 +187,7 @@ def lemma_2_repaired_rate() -> Iterator[Outcome]:
     "lemma-3",
     title="Lemma 3: compressed beliefs track uncompressed ones",
     group=LEMMAS,
+    source=PAPER,
     statement="At γ*, every expected log-belief stays within G₁ of its uncompressed value.",
     formula=r"\left|\mathbb{E}\log\mu_i^t(\theta) - \log\nu_i^t(\theta)\right| \le G_1 "
     r"= \frac{73\sqrt{nm}}{\delta^2\gamma\omega} \log\frac{1}{\alpha}",

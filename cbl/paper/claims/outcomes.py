@@ -22,6 +22,7 @@ class Outcome:
     evidence: str  # one sentence, with its numbers
     inputs: int | None = None
     slack: float | None = None  # the least bound ÷ measurement
+    vacuous: bool = False  # on every input, the bound was too large to say anything
 
     def as_step(self) -> "Outcome":
         """This proves one step of an argument, which does not make the whole claim `proved`."""
@@ -34,11 +35,13 @@ def combined(outcomes: list[Outcome]) -> Outcome:
         return Outcome(UNDECIDED, "The check gave no evidence.")
     verdicts = {each.verdict for each in outcomes}
     slacks = [each.slack for each in outcomes if each.slack is not None]
+    verdict = next(each for each in (REFUTED, UNDECIDED, PROVED, HOLDS) if each in verdicts)
     return Outcome(
-        next(each for each in (REFUTED, UNDECIDED, PROVED, HOLDS) if each in verdicts),
+        verdict,
         " ".join(each.evidence for each in outcomes),
         sum(each.inputs or 0 for each in outcomes) or None,
         min(slacks, default=None),
+        verdict == HOLDS and {each.vacuous for each in outcomes if each.inputs} == {True},
     )
 
 
@@ -101,8 +104,9 @@ def compared(what: str, comparisons: Iterable[Comparison]) -> Outcome:
     measured, bound = (np.concatenate([getattr(each, key) for each in runs]) for key in _SIDES)
     outcome = at_most(f"{what}, over {len(runs)} run{'s' * (len(runs) > 1)}", measured, bound)
     if vacuous := sum(each.vacuous for each in runs):
-        flag = f" The bound is vacuous throughout {vacuous} of them."
-        return replace(outcome, evidence=outcome.evidence + flag)
+        how_many = "all" if vacuous == len(runs) else vacuous
+        evidence = f"{outcome.evidence} The bound is vacuous throughout {how_many} of them."
+        return replace(outcome, evidence=evidence, vacuous=vacuous == len(runs))
     return outcome
 
 

@@ -11,7 +11,7 @@ from cbl.compress import Full, RandK, TopK
 from cbl.network import Network
 from cbl.paper.bounds.measuring import setting_of
 from cbl.paper.claims import cases
-from cbl.paper.claims.ledger import STEPS, claim
+from cbl.paper.claims.ledger import PAPER, STEPS, claim
 from cbl.paper.claims.lemmas import MASS_FUNCTIONS, contracts
 from cbl.paper.claims.long_runs import PAIR, LongRun, conflicted, long_run, slopes
 from cbl.paper.claims.outcomes import (
@@ -45,6 +45,7 @@ def _long_runs() -> list[LongRun]:
     "eq-9",
     title="Uncompressed beliefs decay at the rate C_v",
     group=STEPS,
+    source=PAPER,
     statement="Under Eq. 8, each agent's log-ratio of a wrong hypothesis to an optimal one falls "
     "with the slope −C_v, almost surely.",
     formula=r"\lim_{t\to\infty} \frac{1}{t} \log\frac{\nu_i^t(\theta_v)}{\nu_i^t(\theta_w)} = -C_v",
@@ -60,6 +61,7 @@ def eq_9() -> Iterator[Outcome]:
     "eq-13",
     title="The error stays bounded (Eq. 13, outer bound)",
     group=STEPS,
+    source=PAPER,
     statement="In a learning run the error never exceeds the right-hand side of Eq. 13.",
     formula=r"e_t \le \eta^t e_0 + \frac{L R^2 (1 - \eta^t)}{1 - \eta}",
     assumptions=_AT_THE_PRINTED_STEP,
@@ -76,6 +78,8 @@ def eq_13() -> Iterator[Outcome]:
     "eq-13-inner",
     title="Lemma 2, unrolled (Eq. 13, inner bound)",
     group=STEPS,
+    source=PAPER,
+    erratum="rate",
     statement="In a learning run, the error obeys Lemma 2 applied t times, with the printed η.",
     formula=_INNER,
     assumptions=_AT_THE_PRINTED_STEP,
@@ -103,6 +107,7 @@ def eq_13_inner() -> Iterator[Outcome]:
     "eq-13-inner-repaired",
     title="Lemma 2, unrolled with the valid rate",
     group=STEPS,
+    erratum="rate",
     statement="The inner bound of Eq. 13 holds with η = 1 − δ³ω/164.",
     formula=_INNER,
     assumptions=_AT_THE_PRINTED_STEP,
@@ -133,6 +138,7 @@ def _per_round(what: str, errors: list[np.ndarray], twice: bool = False) -> Outc
     "eq-14",
     title="The error is o(t)",
     group=STEPS,
+    source=PAPER,
     statement="Each agent's expected distance from its uncompressed log-beliefs, over "
     "t, tends to 0.",
     formula=r"\lim_{t\to\infty} \frac{1}{t}\,\mathbb{E}_\zeta \|x_i^t - \bar x\| = 0",
@@ -149,6 +155,7 @@ def eq_14() -> Iterator[Outcome]:
     "eq-15",
     title="Each entry's mean error is o(t)",
     group=STEPS,
+    source=PAPER,
     statement="The mean error in each log-belief is at most its mean magnitude, which is o(t).",
     formula=r"\frac{1}{t}\left|\mathbb{E}_\zeta "
     r"\log\frac{\mu_i^t(\theta)}{\nu_i^t(\theta)}\right| \le "
@@ -170,6 +177,7 @@ def _ratio_errors() -> list[np.ndarray]:
     "eq-16",
     title="Compressed and uncompressed log-ratios have the same slope",
     group=STEPS,
+    source=PAPER,
     statement="The two log-ratios, each divided by t, come within 2ε of each other.",
     formula=r"\left|\frac{1}{t}\,\mathbb{E}_\zeta "
     r"\log\frac{\mu_i^t(\theta_v)}{\mu_i^t(\theta_w)} - "
@@ -186,6 +194,7 @@ def eq_16() -> Iterator[Outcome]:
     "eq-17",
     title="The log-ratios differ by at most 2G₁",
     group=STEPS,
+    source=PAPER,
     statement="An agent's expected log-ratio of two hypotheses is within 2G₁ of its "
     "uncompressed value.",
     formula=r"\left|\mathbb{E}_\zeta \log\frac{\mu_i^t(\theta_v)}{\mu_i^t(\theta_w)} - "
@@ -208,6 +217,7 @@ def eq_17() -> Iterator[Outcome]:
     "eq-18",
     title="The expected uncompressed log-ratio",
     group=STEPS,
+    source=PAPER,
     statement="Over the observations, the uncompressed log-ratio has mean at most −tC₁ + G₂.",
     formula=r"\mathbb{E} \log\frac{\nu_i^t(\theta_v)}{\nu_i^t(\theta_w)} \le -t C_1 + G_2, \qquad "
     r"G_2 = \frac{16 \log n}{\gamma\delta} \log\frac{1}{\alpha}",
@@ -238,6 +248,7 @@ def eq_18() -> Iterator[Outcome]:
     "eq-19",
     title="A belief is at most its ratio to another",
     group=STEPS,
+    source=PAPER,
     statement="A normalised belief is at most its ratio to any other, which normalising "
     "does not change.",
     formula=r"\log\tilde\mu(\theta_v) \le \log\frac{\tilde\mu(\theta_v)}{\tilde\mu(\theta_w)} "

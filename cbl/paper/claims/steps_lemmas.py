@@ -11,7 +11,7 @@ from cbl.compress import Full
 from cbl.network import Network
 from cbl.paper.bounds.measuring import setting_of
 from cbl.paper.claims import cases
-from cbl.paper.claims.ledger import STEPS, claim
+from cbl.paper.claims.ledger import PAPER, STEPS, claim
 from cbl.paper.claims.lemmas import MASS_FUNCTIONS, contracts
 from cbl.paper.claims.outcomes import (
     HOLDS,
@@ -63,6 +63,8 @@ def _at_most_beta() -> Outcome:
     "spectral-gap",
     title="B has spectral gap exactly γδ",
     group=STEPS,
+    source=PAPER,
+    erratum="gap-of-b",
     statement="B = (1 − γ)I + γA has spectral gap exactly γδ.",
     formula=r"1 - |\lambda_2(B)| = \gamma\delta",
     assumptions="A is a mixing matrix with spectral gap δ, and 0 < γ ≤ 1.",
@@ -83,6 +85,7 @@ def spectral_gap() -> Iterator[Outcome]:
     "spectral-gap-repaired",
     title="B has spectral gap at least γδ",
     group=STEPS,
+    erratum="gap-of-b",
     statement="The gap of B is at least γδ, so powers of B approach the average at that rate.",
     formula=r"\left\|B^k - \frac{1}{n}\mathbf{1}\mathbf{1}^\top\right\| \le (1 - \gamma\delta)^k",
     assumptions="A is a mixing matrix with spectral gap δ, and 0 < γ ≤ 1.",
@@ -101,6 +104,7 @@ def _scale(case: cases.Input) -> float:
     "eq-20",
     title="The first increment",
     group=STEPS,
+    source=PAPER,
     statement="For each hypothesis, the first increment of log ν has norm at most 2√n log(1/α).",
     formula=r"\|\xi^1(\theta)\| \le 2\sqrt{n} \log\frac{1}{\alpha}",
     assumptions=MASS_FUNCTIONS,
@@ -121,6 +125,7 @@ def eq_20() -> Iterator[Outcome]:
     "eq-21",
     title="Ratios of likelihoods telescope",
     group=STEPS,
+    source=PAPER,
     statement="The log-ratio ℒ of two consecutive likelihoods, and any running sum of them, has "
     "norm at most √n log(1/α).",
     formula=r"\max\left\{\|\mathcal{L}^r(\theta)\|, \left\|\sum_{r=1}^t "
@@ -142,6 +147,7 @@ def eq_21() -> Iterator[Outcome]:
     "eq-22",
     title="Disagreement sums geometrically",
     group=STEPS,
+    source=PAPER,
     statement="The part of the mixed ratios ℒ on which agents disagree has norm at most "
     "√n log(1/α)/γδ.",
     formula=r"\left\|\sum_{r=1}^t \left(B^{t-r} - \frac{1}{n}\mathbf{1}\mathbf{1}^\top\right) "
@@ -166,6 +172,7 @@ def eq_22() -> Iterator[Outcome]:
     "eq-23",
     title="One step of the consensus error",
     group=STEPS,
+    source=PAPER,
     statement="The distance from the average after a step is bounded by the two errors before it.",
     formula=r"\|X^{t+1} - \bar X\|^2 \le (1-\gamma\delta)^2 (1+\tau_1) \|X^t - \bar X\|^2 + "
     r"\gamma^2 (1+\tau_1^{-1}) \beta^2 \|X^t - \hat X^{t+1}\|^2",
@@ -182,6 +189,7 @@ def eq_23() -> Iterator[Outcome]:
     "eq-24",
     title="One step of the compression error",
     group=STEPS,
+    source=PAPER,
     statement="What is left unsent is bounded by what was owed and by the noise. The chosen τ₀ "
     "turns the two factors into 1 − ω/2 and L.",
     formula=r"\mathbb{E}\|X^{t+1} - \hat X^{t+2}\|^2 \le (1+\tau_0)(1-\omega) "
@@ -200,6 +208,8 @@ def eq_24() -> Iterator[Outcome]:
     "eq-25",
     title="One step of what is owed, with 1 + γβ²",
     group=STEPS,
+    source=PAPER,
+    erratum="square",
     statement="The gap between X and its public estimate is bounded with the factor 1 + γβ².",
     formula=_EQ_25 % r"(1 + \gamma\beta^2)",
     assumptions="τ₂ > 0. The factor is as it stands in the text of the paper that was used.",
@@ -225,6 +235,7 @@ def eq_25() -> Iterator[Outcome]:
     "eq-25-repaired",
     title="One step of what is owed, with (1 + γβ)²",
     group=STEPS,
+    erratum="square",
     statement="Eq. 25 holds with the factor (1 + γβ)², as in Eq. 26.",
     formula=_EQ_25 % r"(1 + \gamma\beta)^2",
     assumptions="τ₂ > 0 and 0 < γ ≤ 1.",
@@ -240,6 +251,7 @@ def eq_25_repaired() -> Iterator[Outcome]:
     "eq-26",
     title="The factors U, V and L",
     group=STEPS,
+    source=PAPER,
     statement="Adding Eq. 23, Eq. 24 and the repaired Eq. 25 gives the printed U, V and L.",
     formula=r"e_{t+1} \le U \|X^t - \bar X\|^2 + V \|X^t - \hat X^{t+1}\|^2 + L \|Z^{t+1}\|^2",
     assumptions=_DEN,
@@ -266,6 +278,8 @@ def eq_26() -> Iterator[Outcome]:
     "max-uv",
     title="U and V are below η",
     group=STEPS,
+    source=PAPER,
+    erratum="rate",
     statement="At γ*, both U and V are at most η = 1 − δ²ω/164.",
     formula=r"\max\{U(\gamma^*), V(\gamma^*)\} \le 1 - \frac{\delta^2\omega}{164}",
     assumptions=_DEN,
@@ -290,6 +304,7 @@ def max_uv() -> Iterator[Outcome]:
     "max-uv-repaired",
     title="U and V are below η, after either repair",
     group=STEPS,
+    erratum="rate",
     statement="max(U, V) is at most 1 − δ²ω/164 at γ**, and at most 1 − δ³ω/164 at γ*.",
     formula=r"\max\{U, V\}(\gamma^{**}) \le 1 - \frac{\delta^2\omega}{164}, \qquad "
     r"\max\{U, V\}(\gamma^*) \le 1 - \frac{\delta^3\omega}{164}",

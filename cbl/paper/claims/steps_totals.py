@@ -6,7 +6,7 @@ import sympy
 
 import theory
 from cbl.paper.claims import cases
-from cbl.paper.claims.ledger import STEPS, claim
+from cbl.paper.claims.ledger import PAPER, STEPS, claim
 from cbl.paper.claims.lemmas import DOMAIN, MASS_FUNCTIONS
 from cbl.paper.claims.outcomes import (
     HOLDS,
@@ -64,6 +64,7 @@ WORKED = {
     "initial-error",
     title="The error at the start",
     group=STEPS,
+    source=PAPER,
     statement="In the proof of Lemma 3, e₀ is at most (1 − ω) nm log²α.",
     formula=r"e_0 \le (1-\omega)\, n m\, (\log\alpha)^2",
     assumptions="Assumption 1(a), and Q meets Eq. 2.",
@@ -80,6 +81,7 @@ def initial_error() -> Iterator[Outcome]:
     "constant-g1",
     title="2624, 5249 and 73",
     group=STEPS,
+    source=PAPER,
     statement="The limit of Eq. 13 is below 5249 nm log²α/(δ²γω)², which is below G₁².",
     formula=r"nm (\log\alpha)^2 + \frac{L R^2}{1-\eta} = nm (\log\alpha)^2 \left(1 + "
     r"\frac{2624 (1-\omega)(2-\omega)}{\delta^4\gamma^2\omega^2}\right) \le G_1^2",
@@ -99,6 +101,7 @@ def constant_g1() -> Iterator[Outcome]:
     "constant-c2",
     title="162, and the order of C₂",
     group=STEPS,
+    source=PAPER,
     statement="2G₁ + G₂ ≤ C₂ for all n and m. At γ*, C₂ is of order √(nm)/(δ⁴ω²), as "
     "the paper says.",
     formula=r"2 G_1 + G_2 \le C_2 = \frac{162\sqrt{nm}}{\delta^2\gamma\omega} \log\frac{1}{\alpha}",
@@ -119,6 +122,7 @@ def constant_c2() -> Iterator[Outcome]:
     "constant-t",
     title="T(ρ), for one agent and one hypothesis",
     group=STEPS,
+    source=PAPER,
     statement="T(ρ) is the round at which McDiarmid's bound, for one wrong hypothesis, falls to ρ.",
     formula=r"\exp\left(-\frac{2 (t C_1/2)^2}{t\,(2\log\alpha)^2}\right) = \rho "
     r"\quad \text{at } t = T(\rho)",

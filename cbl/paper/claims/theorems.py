@@ -10,7 +10,7 @@ from scipy.special import betaincinv
 
 import theory
 from cbl.compress import QSGD, DeterministicQSGD, RandK, TopK
-from cbl.paper.claims.ledger import THEOREMS, claim, shared
+from cbl.paper.claims.ledger import PAPER, THEOREMS, claim, shared
 from cbl.paper.claims.lemmas import MASS_FUNCTIONS
 from cbl.paper.claims.long_runs import (
     CONFIDENCE,
@@ -91,6 +91,7 @@ def _line(repaired: bool) -> tuple[int, float]:
     "theorem-1",
     title="Theorem 1: wrong beliefs decay at the rate C_v",
     group=THEOREMS,
+    source=PAPER,
     statement="For some γ > 0, each agent's log-ratio of a wrong hypothesis to an optimal one "
     "falls with the slope −C_v, almost surely, as it does with no compression.",
     formula=r"\lim_{t\to\infty} \frac{1}{t}\,\mathbb{E}_\zeta \log"
@@ -110,6 +111,7 @@ def theorem_1() -> Iterator[Outcome]:
     "corollary-1",
     title="Corollary 1: every agent learns the optimal hypothesis",
     group=THEOREMS,
+    source=PAPER,
     statement="With a deterministic operator and one optimal hypothesis, every belief in "
     "it tends to 1.",
     formula=r"\lim_{t\to\infty} \tilde\mu_i^t(\theta^*) = 1",
@@ -132,6 +134,8 @@ def corollary_1() -> Iterator[Outcome]:
     "theorem-2",
     title="Theorem 2, from the printed round T(ρ)",
     group=THEOREMS,
+    source=PAPER,
+    erratum="union-bound",
     statement="With probability at least 1 − ρ, from round T(ρ) on, every agent's expected "
     "log-belief in every wrong hypothesis is at most −tC₁/2 + C₂.",
     formula=r"\mathbb{E}_\zeta \log\tilde\mu_i^t(\theta_v) \le -\frac{t}{2} C_1 + C_2 \quad "
@@ -151,6 +155,7 @@ def theorem_2() -> Iterator[Outcome]:
     "theorem-2-repaired",
     title="Theorem 2, with a union bound",
     group=THEOREMS,
+    erratum="union-bound",
     statement="Theorem 2 holds with T′ in place of T(ρ). T′ ≤ T(ρ) exactly when (m − 1)ρⁿ⁻¹ ≤ 1.",
     formula=_T_PRIME,
     assumptions=_SETTING,
@@ -173,6 +178,8 @@ def theorem_2_repaired() -> Iterator[Outcome]:
     "corollary-2",
     title="Corollary 2, from the printed round T(ρ)",
     group=THEOREMS,
+    source=PAPER,
+    erratum="union-bound",
     statement="With probability at least 1 − ρ, from round T(ρ) on, every belief in every wrong "
     "hypothesis is at most exp(−tC₁/2 + C₂).",
     formula=r"\tilde\mu_i^t(\theta_v) \le \exp\left(-\frac{t}{2} C_1 + C_2\right) \quad "
@@ -191,6 +198,7 @@ def corollary_2() -> Iterator[Outcome]:
     "corollary-2-repaired",
     title="Corollary 2, with a union bound",
     group=THEOREMS,
+    erratum="union-bound",
     statement="Corollary 2 holds with T′ in place of T(ρ).",
     formula=_T_PRIME,
     assumptions=f"{_SETTING} Q meets Eq. 4.",
@@ -216,6 +224,8 @@ def _eq_6(repaired: bool) -> tuple[int, float]:
     "eq-6",
     title="Eq. 6, with the printed T(ρ)",
     group=THEOREMS,
+    source=PAPER,
+    erratum="union-bound",
     statement="After this many rounds, every wrong belief is below ε with probability "
     "at least 1 − ρ.",
     formula=r"t \ge \max\left\{\frac{2}{C_1}\left(C_2 + \log\frac{1}{\epsilon}\right), "
@@ -235,6 +245,7 @@ def eq_6() -> Iterator[Outcome]:
     "eq-6-repaired",
     title="Eq. 6, with a union bound",
     group=THEOREMS,
+    erratum="union-bound",
     statement="Eq. 6 holds with T′ in place of T(ρ).",
     formula=r"t \ge \max\left\{\frac{2}{C_1}\left(C_2 + \log\frac{1}{\epsilon}\right), T'\right\}",
     assumptions=f"{_SETTING} Q meets Eq. 4.",
