@@ -41,6 +41,36 @@ def test_every_verdict_is_the_one_on_record(command):
     assert "3850/9" in found["remark-1-midpoint"]["evidence"]
 
 
+def test_faults_are_counted_once_and_only_against_the_paper():
+    found = cbl.verify("lemma-2", "max-uv", "max-uv-repaired", "eq-25", "lemma-1-densities")
+    assert [(each.kind, each.refuted, each.repaired) for each in found.errata] == [
+        ("fault", ("lemma-2", "max-uv"), ("max-uv-repaired",)),
+        ("harmless slip", ("eq-25",), ()),
+    ]
+    assert found.tally("paper") == {"refuted": 3}
+    assert found.tally("package") == {"proved": 1, "refuted": 1}
+    assert "1 fault and 1 harmless slip." in found.summary()
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"source": "mine"}, "source of new must be"),
+        ({"source": "paper", "recorded": "refuted"}, "must name an erratum"),
+        ({"erratum": "typo"}, "must name an erratum of errata.py: 'typo'"),
+    ],
+)
+def test_a_badly_entered_claim_is_refused(fields, cause):
+    with pytest.raises(ValueError, match=cause):
+        ledger.claim(**vars(entries()[0]) | {"id": "new"} | fields)
+
+
+def test_a_pass_that_tests_nothing_says_so():
+    found = cbl.verify("eq-13", "lemma-1")
+    assert [each.qualified_verdict for each in found] == ["holds, vacuously", "holds"]
+    assert "Vacuous on every input tried: eq-13." in found.summary()
+
+
 def test_every_numbered_statement_has_an_entry():
     wanted = {f"eq-{number}" for number in (3, 6, 8, 9, *range(12, 27))}
     wanted |= {
@@ -98,6 +128,7 @@ def test_a_counterexample_is_computed_and_not_recited(monkeypatch):
     monkeypatch.setattr(symbolic, "rate", symbolic.rate_valid)
     found = cbl.verify("lemma-2", "max-uv", "eq-13-inner")
     assert [each.verdict for each in found] == ["holds", "proved", "holds"]
+    assert found.errata == []
 
 
 def test_a_wrong_slope_is_caught(monkeypatch):

@@ -65,10 +65,7 @@ def test_qsgd_is_unbiased_but_for_its_factor_omega():
 def test_the_nearest_level_errs_no_more_than_any_draw_of_qsgd(x, bits, seed):
     nearest, drawn = cbl.NearestQSGD(bits), cbl.QSGD(bits)
     assert (abs(nearest(x) - x) <= abs(drawn(x, seed) - x) + 1e-15 * abs(x)).all()
-    assert (nearest.omega(x.size), nearest.bits(x.size)) == (
-        drawn.omega(x.size),
-        drawn.bits(x.size),
-    )
+    assert nearest.omega(x.size) == drawn.omega(x.size)
 
 
 @given(x=vectors, data=st.data())

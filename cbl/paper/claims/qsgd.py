@@ -88,8 +88,8 @@ def eq_3() -> Iterator[Outcome]:
     formula=r"\omega = \left(1 + \min\{m/u^2, \sqrt{m}/u\}\right)^{-1}, \qquad u = 2^{k-1} - 1",
     assumptions="As in eq-3, and b = 64.",
     method="SymPy splits each entry's mean squared error into a bias and a variance. By "
-    "Cauchy–Schwarz the variances sum to at most min(m, √m u), and Eq. 3's ω makes the total 1 − ω. "
-    f"The engine's ω is then held against exact expectations. {SENT}",
+    "Cauchy–Schwarz the variances sum to at most min(m, √m u), and Eq. 3's ω makes the total "
+    f"1 − ω. The engine's ω is then held against exact expectations. {SENT}",
     recorded=PROVED,
 )
 def qsgd() -> Iterator[Outcome]:
@@ -168,8 +168,8 @@ def remark_1_midpoint() -> Iterator[Outcome]:
     assumptions="Q(0) = 0. This is cbl.DeterministicQSGD, which is not in the paper.",
     method="With ‖x‖∞ = 1 the squared error S is at most (m − 1)/4u², and ‖x‖² ≥ 1 + S; a "
     f"certificate takes it from there. {SEARCH}",
-    meaning="It is an alternative to the operator of remark-1, which needs no repair. It takes the same "
-    "bits, and the corollaries apply to it too.",
+    meaning="It is an alternative to the operator of remark-1, which needs no repair. It takes "
+    "the same bits, and the corollaries apply to it too.",
     recorded=HOLDS,
 )
 def remark_1_repaired() -> Iterator[Outcome]:
