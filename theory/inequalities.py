@@ -87,9 +87,9 @@ def tracking(run: Moments, setting: Setting, residual: bool = False) -> Comparis
 def theorem_2(run: Moments, setting: Setting, sharper: bool = False) -> Comparison:
     """𝔼 log μ̃ + tC₁/2 ≤ C₂ from round T on. Until the line falls below zero it says nothing."""
     names = (symbolic.C2_sharp, symbolic.T_sharp) if sharper else (symbolic.C2, symbolic.T)
-    C2, T = (evaluate(each, **setting) for each in names)
-    offset = run.log_worst + np.arange(len(run.z)) * setting["c1"] / 2
-    start = max(T, 2 * C2 / setting["c1"])
+    C2, T, decay = (evaluate(each, **setting) for each in (*names, symbolic.decay))
+    offset = run.log_worst + np.arange(len(run.z)) * decay
+    start = max(T, C2 / decay)
     return _constant(offset, C2, start, first=int(np.ceil(T)) if start <= len(offset) - 1 else 1)
 
 

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import sympy
 
 from .trajectory import Moments
 
@@ -38,6 +39,16 @@ def states(
             return
         mean = M @ mean + np.vstack([evidence, 0 * evidence])
         covariance = M @ covariance @ M.T + omega * (1 - omega) * (P * offered) @ P.T
+
+
+def share_left_by_first_messages(t: int, n: int, h: Any, omega: Any) -> Any:
+    """A lower bound on 𝔼‖Xᵗ‖²/e₀, from a uniform prior, for any G and any eigenvalue h of γW.
+
+    The first messages give that mode's part e of E⁰ the variance ωe₀/n. Given them, the mean of
+    the mode's (x, e) moves by one matrix, and G adds nothing that is random.
+    """
+    mean = sympy.Matrix([[1 - h, h], [-(1 - omega) * h, (1 - omega) * (1 + h)]])
+    return omega / n * mean.pow(t, method="multiply")[0, 1] ** 2
 
 
 def moments(

@@ -36,8 +36,9 @@ R = 4 * sqrt(n * m) * a / (step * delta)
 G1 = 73 * sqrt(n * m) * a / (delta**2 * step * omega)
 G2 = 16 * log(n) * a / (step * delta)
 C2 = 162 * sqrt(n * m) * a / (delta**2 * step * omega)
+decay = c1 / 2  # Theorem 2's bound is C₂ − t·decay
 T = 8 * a**2 * log(1 / rho) / c1**2
-eq6 = Max(2 * (C2 + log(1 / epsilon)) / c1, T, evaluate=False)
+eq6 = Max((C2 + log(1 / epsilon)) / decay, T, evaluate=False)
 
 # Eq. 26, with (1 + τ₀)(1 − ω) written as 1 − ω/2 so that ω = 1 is included.
 tau0 = omega / (2 * (1 - omega))
@@ -68,4 +69,4 @@ G1_sharp = kappa * E_sharp
 G2_sharp = a * (3 + (2 + Max(0, log(n / 4), evaluate=False)) / (step * delta))
 C2_sharp = sqrt(2) * G1_sharp + G2_sharp
 T_sharp = 8 * a**2 * log((m - 1) / rho) / (n * c1**2)
-eq6_sharp = Max(2 * (C2_sharp + log(1 / epsilon)) / c1, T_sharp, evaluate=False)
+eq6_sharp = Max((C2_sharp + log(1 / epsilon)) / decay, T_sharp, evaluate=False)

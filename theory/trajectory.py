@@ -14,6 +14,21 @@ import numpy as np
 _ROUNDING = 1e-14  # what one round of float64 arithmetic may add to X or E, relative to Y
 
 
+def uncompressed(N0: np.ndarray, G: Any, A: np.ndarray, gamma: float, every: int = 1) -> np.ndarray:
+    """N of Eq. 8 after each `every` rounds of G, [round, agent, hypothesis]. A is dense.
+
+    Along an eigenvector of B the rounds in between are one weighted sum, so a long run is quick.
+    """
+    values, vectors = np.linalg.eigh((1 - gamma) * np.eye(len(A)) + gamma * A)
+    weights = values[:, None] ** np.arange(every)[::-1]
+    modes, found = vectors.T @ N0, []
+    for block in np.reshape(G, (-1, every, *N0.shape)):
+        added = np.einsum("ik,kiv->kv", vectors, np.tensordot(weights, block, axes=1))
+        modes = values[:, None] ** every * modes + added
+        found.append(vectors @ modes)
+    return np.array(found)
+
+
 class Errors(NamedTuple):
     """Round t, with the message sent after it and the X that follows."""
 

@@ -53,7 +53,7 @@ def engine(fault):
 
 
 def caught_by(fault, monkeypatch):
-    monkeypatch.setattr("cbl.paper.claims.engine.replay", engine(fault))
+    monkeypatch.setattr("cbl.paper.claims.cases.replay", engine(fault))
     return [each.id for each in cbl.verify(IDENTITIES) if each.verdict == "refuted"]
 
 

@@ -23,6 +23,24 @@ def test_rand_k_moments_are_exact_in_fractions():
     assert list(map(str, covariance.diagonal()[:3])) == variances
 
 
+def test_the_first_messages_bound_the_error_from_below():
+    gamma, G = 0.05, np.tile([0, -0.01], (200, 3, 1))
+    exact = rand_k.moments(np.full((3, 2), -np.log(2)), G, PATH.astype(float), gamma, 0.5)
+    for t in (1, 10, 199):
+        both_modes = [rand_k.share_left_by_first_messages(t, 3, gamma * w, 0.5) for w in (1 / 3, 1)]
+        assert 0 < sum(both_modes) * exact.e[0] <= exact.x[t] * (1 + 1e-12)
+        assert t > 1 or float(sum(both_modes) * exact.e[0]) == pytest.approx(exact.x[1])
+
+
+@pytest.mark.parametrize("every", [1, 4])
+def test_eq_8_in_closed_form(every):
+    N, *G = np.random.default_rng(0).random((13, 3, 2))
+    A = np.array([[1, 9, 0], [9, 0.5, 0.5], [0, 0.5, 9.5]]) / 10
+    found = trajectory.uncompressed(N, G, A, 0.9, every)
+    stepped = [N := 0.1 * N + 0.9 * A @ N + evidence for evidence in G]
+    assert found == pytest.approx(np.array(stepped[every - 1 :: every]))
+
+
 def test_rand_k_moments_are_the_mean_over_every_path():
     A, gamma = PATH.astype(float), 0.4
     Y0, *G = -np.random.default_rng(0).random((4, 3, 2))

@@ -1,7 +1,7 @@
 """The networks, inputs and operators with which the claims are attacked. No claim is here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -17,7 +17,7 @@ from cbl.problem import Problem
 from cbl.rules import CompressedBeliefs
 from cbl.simulate import replay
 from theory import rand_k, trajectory
-from theory.trajectory import Moments
+from theory.trajectory import Errors, Moments
 
 HYPOTHESES, ROUNDS = 4, 100
 ALPHA = 1 / 20  # of the extremal inputs
@@ -60,6 +60,13 @@ class Input:
     G: np.ndarray
     alpha: float
 
+    def errors(self, rule: CompressedBeliefs, N0: np.ndarray | None = None) -> Iterator[Errors]:
+        """The engine against Eq. 8, which is given this G and not what the engine says it saw."""
+        states = replay(self.Y0, self.G, self.network, rule)
+        rounds = (replace(state, G=G) for state, G in zip(states, self.G, strict=True))
+        gamma = rule.step_size(self.network, self.Y0.shape[1])
+        return trajectory.errors(self.Y0, rounds, self.network.matrix.toarray(), gamma, N0)
+
 
 def network_of(matrix: sympy.Matrix) -> Network:
     return Network.from_matrix(np.array(matrix, dtype=float))
@@ -76,12 +83,26 @@ def modes(network: Network) -> tuple[np.ndarray, np.ndarray]:
     return values, vectors.T
 
 
-def drawn(problem: Problem, network: Network, rounds: int) -> Input:
+def reference(network: Network, N0: np.ndarray, G: Any, gamma: float, every: int = 1) -> np.ndarray:
+    """log ν of Eq. 8, [round, agent, hypothesis], with no help from the engine."""
+    return trajectory.uncompressed(N0, G, network.matrix.toarray(), gamma, every)
+
+
+def signals(problem: Problem, rounds: int, seed: int = 0) -> np.ndarray:
+    """Observations, [round, agent], that the engine did not draw."""
     assert problem.truth is not None
-    rng, agents = np.random.default_rng(0), np.arange(problem.agents)
-    signals = np.array([rng.choice(f.size, rounds, p=f) for f in problem.truth]).T
-    G = np.log(problem.likelihoods[agents, :, signals])
-    return Input(network, problem.log_prior, G, problem.alpha)
+    rng = np.random.default_rng(seed)
+    return np.array([rng.choice(f.size, rounds, p=f) for f in problem.truth]).T
+
+
+def evidence(problem: Problem, seen: np.ndarray) -> np.ndarray:
+    """G, [round, agent, hypothesis]."""
+    return np.log(problem.likelihoods)[np.arange(problem.agents), :, seen]
+
+
+def drawn(problem: Problem, network: Network, rounds: int) -> Input:
+    G = evidence(problem, signals(problem, rounds))
+    return Input(network, np.log(problem.prior), G, problem.alpha)
 
 
 def pattern(network: Network, low: np.ndarray) -> Input:
@@ -111,8 +132,7 @@ def run(case: Input, operator: Operator, step: str | float, N0: np.ndarray | Non
     if isinstance(operator, RandK):
         moments = rand_k.moments(case.Y0, case.G, A, gamma, omega, N0)
     else:
-        states = replay(case.Y0, case.G, network, rule)
-        moments = trajectory.measure([trajectory.errors(case.Y0, states, A, gamma, N0)])
+        moments = trajectory.measure([case.errors(rule, N0)])
     return moments, setting_of(network, m, omega, alpha=case.alpha, gamma=gamma)
 
 

@@ -14,7 +14,7 @@ from cbl.problem import Problem
 from cbl.rules import CompressedBeliefs, LogLinear
 from cbl.rules.literal import algorithm_1
 from cbl.simulate import replay
-from theory import identities, rand_k, trajectory
+from theory import identities, rand_k
 
 _M, _ROUNDS = 12, 30
 _NOTATION = (
@@ -47,11 +47,8 @@ def _residuals(operator: Operator) -> list[identities.Residuals]:
     for case in _inputs():
         rule, matrix = CompressedBeliefs(operator), case.network.matrix.toarray()
         step = rule.step_size(case.network, _M)
-        rounds = trajectory.errors(
-            case.Y0, replay(case.Y0, case.G, case.network, rule), matrix, step
-        )
         omega, k = operator.omega(_M), operator.nonzeros(_M)
-        found.append(identities.residuals(rounds, matrix, step, omega, k))
+        found.append(identities.residuals(case.errors(rule), matrix, step, omega, k))
     return found
 
 
@@ -152,7 +149,7 @@ def algorithm_2() -> Iterator[Outcome]:
     statement="At ω = 1, Eq. 5 is Eq. 7, which is Eq. 8. At γ = 1 too, it is the rule of [26].",
     formula=r"N^{t+1} = B N^t + G^{t+1}, \qquad B = (1-\gamma) I + \gamma A",
     assumptions="Q(x) = x, and G holds the round's log-likelihoods.",
-    method="SymPy, on matrices; then the kernel against a separate NumPy code for Eq. 8.",
+    method="SymPy, on matrices; then the kernel and cbl.LogLinear against Eq. 8 in closed form.",
     recorded=PROVED,
 )
 def eq_8() -> Iterator[Outcome]:
@@ -162,10 +159,11 @@ def eq_8() -> Iterator[Outcome]:
     gaps = []
     for operator, step in ((Full(), 1.0), (Full(), 0.3), (TopK(_M), 0.3), (RandK(_M), 0.3)):
         for case in _inputs():
-            rules = CompressedBeliefs(operator, step), LogLinear(step)
-            runs = (replay(case.Y0, case.G, case.network, rule) for rule in rules)
-            gaps += [abs(ours.Y - other.Y).max() for ours, other in zip(*runs, strict=True)]
-    yield vanishes("The kernel against Eq. 8", gaps)
+            N = cases.reference(case.network, case.Y0, case.G, step)
+            for rule in (CompressedBeliefs(operator, step), LogLinear(step)):
+                Y_by_round = [each.Y for each in replay(case.Y0, case.G, case.network, rule)]
+                gaps += list(abs(Y_by_round - N).max(axis=(1, 2)))
+    yield vanishes("The engine against Eq. 8", gaps)
 
 
 @claim(

@@ -21,6 +21,7 @@ from cbl.paper.claims.outcomes import (
     compared,
     nonnegative,
     tested,
+    tex,
 )
 from cbl.rules import CompressedBeliefs
 from cbl.simulate import replay
@@ -28,9 +29,7 @@ from theory import inequalities, symbolic
 
 MASS_FUNCTIONS = "Assumption 1, and ℓ ≤ 1, as for any probability mass function."
 DOMAIN = {symbolic.delta: (0, 1), symbolic.beta: (0, 2), symbolic.omega: (0, 1)}
-_LEMMA_1 = (
-    r"\sum_i \|\xi_i^t\|^2 < R^2, \qquad R = \frac{4\sqrt{nm}}{\gamma\delta} \log\frac{1}{\alpha}"
-)
+_LEMMA_1 = rf"\sum_i \|\xi_i^t\|^2 < R^2, \qquad R = {tex(symbolic.R)}"
 _LEMMA_2 = (
     "Eq. 10 from any start and with any noise, and Q meets Eq. 2. "
     "den = 32δ + 2δ² + 8β² + 4δβ² − 8δω."
@@ -40,6 +39,10 @@ _CERTIFIED = (
     "coefficients in rational arithmetic. The engine is then attacked from eigenvectors, and with "
     f"{cases.ATTACKS}."
 )
+
+
+def _lemma_2(eta: sympy.Expr) -> str:
+    return rf"e_t \le \left({tex(eta)}\right) e_{{t-1}} + L z_t"
 
 
 @shared
@@ -109,14 +112,14 @@ def _first_failure(networks: Iterator[Network]) -> str:
     erratum="rate",
     statement="At the printed step γ* = δ²ω/den, the error shrinks by the factor "
     "η = 1 − δ²ω/164 in every round, apart from the noise.",
-    formula=r"e_t \le \left(1 - \frac{\delta^2\omega}{164}\right) e_{t-1} + L z_t",
+    formula=_lemma_2(symbolic.eta),
     assumptions=_LEMMA_2,
     method="No noise, no compression, and a start on the slowest eigenvector: in exact "
     "arithmetic on three agents, and on the engine with Metropolis weights.",
-    meaning="The printed rate is too fast by a factor of order 1/δ: at γ* the slowest mode loses "
-    "about 2γ*δ a round, which is of order δ³ω. The error still contracts, and either repair "
-    "takes one power of δ. Lemma 3 and Theorem 1 survive with their printed constants, and "
-    "ordinary learning runs do not show the fault.",
+    meaning="The paper takes the step and the rate from its reference [33]. At γ* the slowest mode "
+    "loses about 2γ*δ a round, which is of order δ³ω, so the rate is too fast when δ is small. The "
+    "error still contracts, and either repair takes one power of δ. Lemma 3 and Theorem 1 hold "
+    "with their printed constants, and ordinary learning runs do not show the fault.",
     recorded=REFUTED,
 )
 def lemma_2() -> Iterator[Outcome]:
@@ -151,8 +154,7 @@ def lemma_2() -> Iterator[Outcome]:
     group=LEMMAS,
     erratum="rate",
     statement="The printed η is right at the step γ** = δω/den, which has δ in place of δ².",
-    formula=r"e_t \le \left(1 - \frac{\delta^2\omega}{164}\right) e_{t-1} + L z_t "
-    r"\quad \text{at } \gamma^{**} = \frac{\delta\omega}{\mathrm{den}}",
+    formula=_lemma_2(symbolic.eta) + r" \quad \text{at } \gamma^{**}",
     assumptions=_LEMMA_2,
     method=_CERTIFIED,
     meaning="With this step, which the package calls `repaired`, the paper's proof stands.",
@@ -170,8 +172,7 @@ def lemma_2_repaired() -> Iterator[Outcome]:
     group=LEMMAS,
     erratum="rate",
     statement="At the printed step γ*, the lemma is right with η = 1 − δ³ω/164.",
-    formula=r"e_t \le \left(1 - \frac{\delta^3\omega}{164}\right) e_{t-1} + L z_t "
-    r"\quad \text{at } \gamma^* = \frac{\delta^2\omega}{\mathrm{den}}",
+    formula=_lemma_2(symbolic.eta_valid) + r" \quad \text{at } \gamma^*",
     assumptions=_LEMMA_2,
     method=_CERTIFIED,
     meaning="This is the rate that theory.paper_constants gives as eta_valid.",
@@ -190,7 +191,7 @@ def lemma_2_repaired_rate() -> Iterator[Outcome]:
     source=PAPER,
     statement="At γ*, every expected log-belief stays within G₁ of its uncompressed value.",
     formula=r"\left|\mathbb{E}\log\mu_i^t(\theta) - \log\nu_i^t(\theta)\right| \le G_1 "
-    r"= \frac{73\sqrt{nm}}{\delta^2\gamma\omega} \log\frac{1}{\alpha}",
+    f"= {tex(symbolic.G1)}",
     assumptions=f"{MASS_FUNCTIONS} Q meets Eq. 2.",
     method=f"Short runs on {cases.ATTACKS}. Long runs of {PAIR}.",
     meaning="The printed proof rests on Lemma 2. The statement follows from sharper-tracking and "

@@ -25,6 +25,7 @@ from cbl.paper.claims.outcomes import (
     Outcome,
     identity,
     tested,
+    vanishes,
 )
 
 _SIZES = (5, 400)
@@ -44,6 +45,12 @@ def searched(*operators: Operator) -> Outcome:
     )
     slack = worst.allowed / worst.error if worst.error else None
     return Outcome(REFUTED if worst.broken else HOLDS, evidence, tried, slack)
+
+
+def tight(operator: Operator, x: np.ndarray, tolerance: float = 1e-10) -> Outcome:
+    """Eq. 4 is an equality at x, so the operator can claim no larger ω."""
+    gap = np.square(operator(x) - x).sum() / (x @ x) - (1 - operator.omega(x.size))
+    return vanishes(f"Equality for {operator.label} at its worst vector", gap, tolerance)
 
 
 def table_row(operator: Operator, omega: float, bits: int, m: int = 400) -> Outcome:
@@ -148,14 +155,16 @@ def scaled_sign() -> Iterator[Outcome]:
     "omega-rms",
     title="The rms quantiser has ω = 3/4",
     group=OPERATORS,
-    statement="Rounding to multiples of a step D ≤ rms(x) satisfies Eq. 4 with ω = 3/4.",
+    statement="Rounding to multiples of a step D ≤ rms(x) satisfies Eq. 4 with ω = 3/4, "
+    "and no larger ω will do.",
     formula=r"\|Q(x) - x\|^2 \le m D^2/4 \le \|x\|^2/4",
     assumptions="This is cbl.RMSQuantiser, with or without a cap; it is not in the paper.",
-    method=SEARCH,
+    method=f"{SEARCH} Then a vector whose entries all lie midway between two levels.",
     recorded=HOLDS,
 )
 def rms() -> Iterator[Outcome]:
     yield searched(RMSQuantiser(), RMSQuantiser(cap=0.7))
+    yield tight(RMSQuantiser(), np.repeat([0.5, 1.5], [5, 3]), tolerance=1e-5)
 
 
 @claim(

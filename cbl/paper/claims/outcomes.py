@@ -45,6 +45,11 @@ def combined(outcomes: list[Outcome]) -> Outcome:
     )
 
 
+def tex(expression: Any) -> str:
+    """For a claim's formula, so that what is shown is the expression that is checked."""
+    return sympy.latex(expression, order="rev-lex")
+
+
 def identity(what: str, *differences: Any) -> Outcome:
     """Each difference, an expression or a matrix of them, must simplify to zero."""
     for difference in differences:

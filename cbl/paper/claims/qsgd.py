@@ -11,7 +11,7 @@ import sympy
 from cbl.compress import QSGD, DeterministicQSGD, NearestQSGD
 from cbl.paper.checks.omega import probes
 from cbl.paper.claims.ledger import OPERATORS, PAPER, READINGS, claim
-from cbl.paper.claims.operators import SEARCH, SENT, draws, searched, table_row
+from cbl.paper.claims.operators import SEARCH, SENT, draws, searched, table_row, tight
 from cbl.paper.claims.outcomes import (
     HOLDS,
     PROVED,
@@ -178,6 +178,4 @@ def remark_1_repaired() -> Iterator[Outcome]:
     box = {omega: (0, 1), share: (0, 1)}
     yield nonnegative("S/(1 + S) ≤ 1 − ω", box, 1 - omega - S / (1 + S)).as_step()
     yield searched(DeterministicQSGD(2), DeterministicQSGD(3))
-    operator, x = DeterministicQSGD(2), np.r_[1, np.full(399, 0.5)]
-    gap = np.square(operator(x) - x).sum() / (x @ x) - (1 - operator.omega(400))
-    yield vanishes("Equality at (1, ½, …, ½)", gap)
+    yield tight(DeterministicQSGD(2), np.r_[1, np.full(399, 0.5)])

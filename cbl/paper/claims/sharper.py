@@ -22,6 +22,7 @@ from cbl.paper.claims.outcomes import (
     identity,
     nonnegative,
     tested,
+    tex,
     vanishes,
 )
 from cbl.rules import CompressedBeliefs
@@ -83,8 +84,7 @@ def _worst_gain(values: np.ndarray) -> float:
     group=SHARPER,
     statement="If every input has norm at most 1, the filter Σ γW Bᵏ has an output of "
     "norm at most κ.",
-    formula=r"\left\|\sum_k \gamma W B^k u_k\right\| \le \kappa = "
-    r"\sqrt{2\left(\gamma\beta + \log(1 + \beta/\delta)\right)}",
+    formula=r"\left\|\sum_k \gamma W B^k u_k\right\| \le \kappa = " + tex(symbolic.kappa),
     assumptions="γβ ≤ 1 and ‖u_k‖ ≤ 1.",
     method="The worst input is sought by best responses, on the spectra of paths and of others.",
     recorded=HOLDS,
@@ -140,8 +140,7 @@ def tracking() -> Iterator[Outcome]:
     title="The step γ†",
     group=SHARPER,
     statement="γ† meets the conditions of all the sharper bounds: it has γβ ≤ ω/8 and q ≥ ω/4.",
-    formula=r"\gamma^\dagger = \min\left\{1, \frac{\omega}{4\beta\left(1 + "
-    r"\sqrt{1/4 + 2\log(1 + \beta/\delta)}\right)}\right\}",
+    formula=rf"\gamma^\dagger = {tex(symbolic.gamma_dagger)}",
     assumptions="0 < δ ≤ β ≤ 2 − δ and 0 < ω ≤ 1.",
     method="A certificate for the last step; then the corners of the domain, and random points.",
     recorded=HOLDS,
@@ -215,13 +214,13 @@ def centring() -> Iterator[Outcome]:
         rows, network = np.concatenate([[case.Y0], case.G]), case.network
         rows[:, :, 1::2] = np.log(case.alpha) - rows[:, :, 1::2]
         gamma = min(1, 1 / network.beta)
-        rules = (CompressedBeliefs(Full(), gamma, centre=centre) for centre in (True, False))
-        centred, plain = (list(replay(rows[0], rows[1:], network, rule)) for rule in rules)
-        shifts.append(np.ptp(centred[-1].Y - plain[-1].Y, axis=1).max())
-        start = rows[0] - rows[0].mean(axis=1, keepdims=True)
-        seen = cases.Input(network, start, np.array([each.G for each in centred]), case.alpha)
+        *_, last = replay(rows[0], rows[1:], network, CompressedBeliefs(Full(), gamma, centre=True))
+        centred = rows - rows.mean(axis=2, keepdims=True)
+        N, plain = (cases.reference(network, r[0], r[1:], gamma)[-1] for r in (centred, rows))
+        shifts.append((abs(last.Y - N).max(), np.ptp(N - plain, axis=1).max()))
+        seen = cases.Input(network, centred[0], centred[1:], case.alpha)
         runs += [cases.run(seen, Full(), gamma), cases.run(seen, TopK(1), "dagger")]
-    yield vanishes("The change in any log-ratio", shifts)
+    yield vanishes("The engine against centred inputs, and the change in any log-ratio", shifts)
     yield compared("R′", (inequalities.increment(*run, centred=True) for run in runs))
     yield compared("G₁′", (inequalities.tracking(*run) for run in runs[1::2]))
 

@@ -7,17 +7,15 @@ import numpy as np
 import sympy
 
 import theory
-from cbl.compress import Full, RandK, TopK
+from cbl.compress import RandK, TopK
 from cbl.network import Network
 from cbl.paper.bounds.measuring import setting_of
 from cbl.paper.claims import cases
 from cbl.paper.claims.ledger import SHARPER, claim
 from cbl.paper.claims.lemmas import MASS_FUNCTIONS
 from cbl.paper.claims.long_runs import PAIR, below_the_line
-from cbl.paper.claims.outcomes import HOLDS, Outcome, at_most, identity
+from cbl.paper.claims.outcomes import HOLDS, Outcome, at_most, identity, tex
 from cbl.paper.claims.sharper import CONDITIONS
-from cbl.rules import CompressedBeliefs
-from cbl.simulate import replay
 from theory import symbolic
 
 
@@ -33,8 +31,8 @@ def _worst_lead(network: Network, gamma: float, rounds: int = 200) -> float:
         weights.append(weights[-1] @ B)
     favoured = np.array(weights[::-1]) >= 1 / n
     G = -1.0 * np.stack([~favoured, favoured], axis=2)
-    *_, last = replay(np.tile([0.0, -1.0], (n, 1)), G, network, CompressedBeliefs(Full(), gamma))
-    return last.Y[0, 0] - last.Y[0, 1] - (G[..., 0] - G[..., 1]).mean(axis=1).sum()
+    (N,) = cases.reference(network, np.tile([0.0, -1.0], (n, 1)), G, gamma, rounds)
+    return N[0, 0] - N[0, 1] - (G[..., 0] - G[..., 1]).mean(axis=1).sum()
 
 
 @claim(
@@ -44,9 +42,9 @@ def _worst_lead(network: Network, gamma: float, rounds: int = 200) -> float:
     statement="On every path, an agent's uncompressed log-ratio is within G₂′ of Sₜ, the sum over "
     "rounds of the agents' mean log-likelihood ratio.",
     formula=r"\left|\log\frac{\nu_i^t(\theta_v)}{\nu_i^t(\theta_w)} - S_t\right| \le G_2' = "
-    r"\left(3 + \frac{2 + \max\{0, \log(n/4)\}}{\gamma\delta}\right) \log\frac{1}{\alpha}",
+    + tex(symbolic.G2_sharp),
     assumptions=f"{MASS_FUNCTIONS} Any γ in (0, 1].",
-    method="The engine is fed the exact worst case for one agent over 200 rounds.",
+    method="Eq. 8 is fed the exact worst case for one agent over 200 rounds.",
     recorded=HOLDS,
 )
 def agent_gap() -> Iterator[Outcome]:
@@ -71,14 +69,14 @@ def agent_gap() -> Iterator[Outcome]:
     assumptions=f"{CONDITIONS} Agents observe independently, and Θ* ≠ Θ.",
     method="SymPy checks that the supermartingale's bound, summed over hypotheses, is ρ at T′. "
     f"Then ten runs for each operator, at γ†, of {PAIR}.",
-    meaning="This is the tighter C₂ that the paper leaves as future work. `cbl bounds` "
-    "compares the two.",
+    meaning="The paper says that its C₂ is loose, and leaves a tighter one as future work. "
+    "`cbl bounds` compares the two.",
     recorded=HOLDS,
 )
 def concentration() -> Iterator[Outcome]:
     n, a, C1, t = symbolic.n, symbolic.a, symbolic.C1, symbolic.T_sharp
     tilt = n * C1 / (2 * a**2)
-    threshold = tilt * t * C1 / 2 - t * tilt**2 * a**2 / (2 * n)
+    threshold = tilt * t * (C1 - symbolic.decay) - t * tilt**2 * a**2 / (2 * n)
     union = sympy.expand_log(threshold - sympy.log((symbolic.m - 1) / symbolic.rho), force=True)
     yield identity("Ville's exponent and log((m − 1)/ρ)", union).as_step()
     for operator in (TopK(1), RandK(1)):

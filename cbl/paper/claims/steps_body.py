@@ -7,13 +7,13 @@ import numpy as np
 import sympy
 
 import theory
-from cbl.compress import Full, RandK, TopK
+from cbl.compress import RandK, TopK
 from cbl.network import Network
 from cbl.paper.bounds.measuring import setting_of
 from cbl.paper.claims import cases
 from cbl.paper.claims.ledger import PAPER, STEPS, claim
 from cbl.paper.claims.lemmas import MASS_FUNCTIONS, contracts
-from cbl.paper.claims.long_runs import PAIR, LongRun, conflicted, long_run, slopes
+from cbl.paper.claims.long_runs import PAIR, LongRun, conflicted, long_run, uncompressed_slopes
 from cbl.paper.claims.outcomes import (
     HOLDS,
     PROVED,
@@ -24,13 +24,14 @@ from cbl.paper.claims.outcomes import (
     identity,
     nonnegative,
     tested,
+    tex,
     vanishes,
 )
 from cbl.problem import Problem
 from cbl.rules import CompressedBeliefs
-from cbl.simulate import replay, trace
 from cbl.simulate import run as simulate
-from theory import inequalities, symbolic
+from cbl.simulate import trace
+from theory import inequalities, rand_k, symbolic
 
 _AT_THE_PRINTED_STEP = f"{MASS_FUNCTIONS} Q meets Eq. 2, and γ = γ*."
 _INNER = r"e_t \le \eta^t e_0 + L \sum_{k=1}^t \eta^{t-k} z_k"
@@ -50,11 +51,11 @@ def _long_runs() -> list[LongRun]:
     "with the slope −C_v, almost surely.",
     formula=r"\lim_{t\to\infty} \frac{1}{t} \log\frac{\nu_i^t(\theta_v)}{\nu_i^t(\theta_w)} = -C_v",
     assumptions=MASS_FUNCTIONS,
-    method="As in theorem-1, with no compression, at γ = 1 and γ = 0.1.",
+    method="As in theorem-1, on Eq. 8 at γ = 1 and γ = 0.1.",
     recorded=HOLDS,
 )
 def eq_9() -> Iterator[Outcome]:
-    yield slopes(CompressedBeliefs(Full(), 1.0), CompressedBeliefs(Full(), 0.1))
+    yield uncompressed_slopes(1.0, 0.1)
 
 
 @claim(
@@ -74,6 +75,16 @@ def eq_13() -> Iterator[Outcome]:
     yield compared("Eq. 13", (inequalities.eq_13(*run) for run in cases.learning("paper")))
 
 
+def _unrolled(what: str, factor: sympy.Expr) -> Outcome:
+    measured, bounds = [], []
+    for run, at in cases.learning("paper"):
+        eta, L = theory.evaluate(factor, **at), theory.evaluate(symbolic.L, **at)
+        powers = eta ** np.arange(len(run.z))
+        measured.append((run.x + run.e)[1:])
+        bounds.append(powers[1:] * (run.e[0] + L * np.cumsum(run.z[1:] / powers[1:])))
+    return at_most(what, measured, bounds)
+
+
 @claim(
     "eq-13-inner",
     title="Lemma 2, unrolled (Eq. 13, inner bound)",
@@ -83,24 +94,29 @@ def eq_13() -> Iterator[Outcome]:
     statement="In a learning run, the error obeys Lemma 2 applied t times, with the printed η.",
     formula=_INNER,
     assumptions=_AT_THE_PRINTED_STEP,
-    method="The three agents of lemma-2 have a uniform prior on two hypotheses, see nothing "
-    "informative, and use rand_1. Then z_k = 0 for k ≥ 1, but the first random messages excite "
-    "the slow mode. The variance that they alone cause is a lower bound on eₜ, and is a power of "
-    "a 2×2 matrix, taken to 40 digits.",
-    meaning="This is Lemma 2's fault again, shown from the algorithm's own start. It takes "
-    "hundreds of millions of rounds and a vanishing error. The paper uses only the outer bound.",
+    method="A path of 30 agents has a uniform prior on two hypotheses, and uses rand_1. Everyone "
+    "always sees one signal, whose likelihood is 1 under the true hypothesis and exp(−C₁) under "
+    "the other, so z_k = nC₁². The first random messages excite the slow mode, and the variance "
+    "that they alone cause is a lower bound on eₜ: a power of a 2×2 matrix, taken to 40 digits.",
+    meaning="This is Lemma 2's rate again, and no further fault. From the algorithm's own start "
+    "the counterexample is extreme: a gap C₁ of 10⁻¹⁵, and over a billion rounds. On ordinary runs "
+    "the inequality holds, and the paper goes on to use only the outer bound.",
     recorded=REFUTED,
 )
 def eq_13_inner() -> Iterator[Outcome]:
-    t, n, omega, delta = 10**9, 3, sympy.Rational(1, 2), sympy.Rational(1, 40)
-    at = {"delta": delta, "beta": 1, "omega": omega}
-    h, eta = theory.evaluate(symbolic.gamma, **at) * delta, theory.evaluate(symbolic.eta, **at)
-    # Given the first messages, this moves the slow mode's mean (x, e). Var(e⁰) is ωe₀/n.
-    mean = sympy.Matrix([[1 - h, h], [-(1 - omega) * h, (1 - omega) * (1 + h)]]).evalf(40)
-    at_least = omega / n * mean.pow(t, method="multiply")[0, 1] ** 2
-    promised = eta.evalf(40) ** t
-    evidence = f"At t = {t:.0e}, eₜ/e₀ ≥ {at_least.evalf(2)!s}, against ηᵗ = {promised.evalf(2)!s}."
+    t, n, omega, gap = 15 * 10**8, 30, sympy.Rational(1, 2), sympy.Rational(1, 10**15)
+    delta, beta = (2 * (1 + sign * sympy.cos(sympy.pi / n)).evalf(40) / 3 for sign in (-1, 1))
+    at = {symbolic.delta: delta, symbolic.beta: beta, symbolic.omega: omega}
+    gamma, eta, L = (each.subs(at) for each in (symbolic.gamma, symbolic.eta, symbolic.L))
+    e_0 = (1 - omega) * 2 * n * sympy.log(2).evalf(40) ** 2
+    at_least = e_0 * rand_k.share_left_by_first_messages(t, n, gamma * delta, omega)
+    promised = eta**t * e_0 + L * n * gap**2 * (1 - eta**t) / (1 - eta)
+    evidence = (
+        f"With C₁ = {float(gap):g}, at t = {t:.2g}, eₜ ≥ {float(at_least):.2g}, against a bound of "
+        f"{float(promised):.2g}."
+    )
     yield tested(at_least <= promised, evidence)
+    yield _unrolled("Ordinary learning", symbolic.eta)
 
 
 @claim(
@@ -116,22 +132,16 @@ def eq_13_inner() -> Iterator[Outcome]:
 )
 def eq_13_inner_repaired() -> Iterator[Outcome]:
     yield contracts(symbolic.gamma, symbolic.eta_valid)
-    measured, bounds = [], []
-    for run, at in cases.learning("paper"):
-        eta, L = theory.evaluate(symbolic.eta_valid, **at), theory.evaluate(symbolic.L, **at)
-        powers = eta ** np.arange(len(run.z))
-        measured.append((run.x + run.e)[1:])
-        bounds.append(powers[1:] * (run.e[0] + L * np.cumsum(run.z[1:] / powers[1:])))
-    yield at_most("The engine", measured, bounds)
+    yield _unrolled("The engine", symbolic.eta_valid)
 
 
-def _per_round(what: str, errors: list[np.ndarray], twice: bool = False) -> Outcome:
-    """The long runs' errors, [checkpoint, ...], over t, against G₁/t or twice that."""
+def _per_round(what: str, errors: list[np.ndarray], multiple: int = 1) -> Outcome:
+    """The long runs' errors, [checkpoint, ...], over t, against a multiple of G₁/t."""
     runs = _long_runs()
     rates = [abs(error).T / run.rounds for error, run in zip(errors, runs, strict=True)]
-    limits = [(1 + twice) * run.constants.G1 / run.rounds + 0 * rates[0] for run in runs]
+    limits = [multiple * run.constants.G1 / run.rounds + 0 * rates[0] for run in runs]
     last = max(each[..., -1].max() for each in rates)
-    return at_most(f"{what}, which ends at {last:.2g}, against {'2' * twice}G₁/t", rates, limits)
+    return at_most(f"{what}, which ends at {last:.2g}", rates, limits)
 
 
 @claim(
@@ -187,7 +197,7 @@ def _ratio_errors() -> list[np.ndarray]:
     recorded=HOLDS,
 )
 def eq_16() -> Iterator[Outcome]:
-    yield _per_round("The difference of slopes", _ratio_errors(), twice=True)
+    yield _per_round("The difference of slopes", _ratio_errors(), multiple=2)
 
 
 @claim(
@@ -220,9 +230,9 @@ def eq_17() -> Iterator[Outcome]:
     source=PAPER,
     statement="Over the observations, the uncompressed log-ratio has mean at most −tC₁ + G₂.",
     formula=r"\mathbb{E} \log\frac{\nu_i^t(\theta_v)}{\nu_i^t(\theta_w)} \le -t C_1 + G_2, \qquad "
-    r"G_2 = \frac{16 \log n}{\gamma\delta} \log\frac{1}{\alpha}",
+    f"G_2 = {tex(symbolic.G2)}",
     assumptions=f"{MASS_FUNCTIONS} n ≥ 2, since one agent has no δ.",
-    method="Eq. 8 is linear, so the engine gives the exact mean when it is fed the expected "
+    method="Eq. 8 is linear, so it gives the exact mean when it is fed the expected "
     "log-likelihoods. The problems are random, and one has half its agents misled.",
     recorded=HOLDS,
 )
@@ -235,11 +245,10 @@ def eq_18() -> Iterator[Outcome]:
         misled = Problem(coins, np.c_[heads, 1 - heads], prior=[0.1, 0.9])
         for problem in (misled, Problem.random(n, 4, signals=3, gap=0.01)):
             G = np.einsum("is,ivs->iv", np.array(problem.truth), np.log(problem.likelihoods))
-            rule = CompressedBeliefs(Full(), gamma)
             at = setting_of(network, problem.hypotheses, 1.0, alpha=problem.alpha, gamma=gamma)
-            for state in replay(problem.log_prior, [G] * 100, network, rule):
-                ratios = state.Y[:, problem.gaps > 0] - state.Y[:, problem.optimal]
-                offsets.append(ratios.max() + state.round * problem.gap)
+            for t, N in enumerate(cases.reference(network, problem.log_prior, [G] * 100, gamma), 1):
+                ratios = N[:, problem.gaps > 0] - N[:, problem.optimal]
+                offsets.append(ratios.max() + t * problem.gap)
             bounds += [theory.evaluate(symbolic.G2, **at)] * 100
     yield at_most("The mean plus tC₁, against G₂", offsets, bounds)
 

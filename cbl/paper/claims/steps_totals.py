@@ -16,6 +16,7 @@ from cbl.paper.claims.outcomes import (
     identity,
     nonnegative,
     tested,
+    tex,
 )
 from theory import symbolic
 from theory.symbolic import a, delta, m, n, omega, step
@@ -40,6 +41,7 @@ WORKED = {
     "G1": 311023581823.2,
     "G2": 5886232.299253,
     "C2": 690216715826.8,
+    "decay": 0.005,
     "T": 8603179.273481,
     "eq6": 1.380433431677e14,
     "gamma_crit": 0.01602827595518,
@@ -57,6 +59,15 @@ WORKED = {
     "C2_sharp": 882432.3633329,
     "T_sharp": 258023.4930156,
     "eq6_sharp": 176488775.2517,
+}
+# Here every minimum and maximum takes its other branch.
+_OTHER_POINT = _POINT | {"n": 2, "m": 3, "delta": 0.02, "beta": 0.02, "omega": 0.9, "gamma": 1}
+_OTHER_POINT |= {"alpha": 0.25, "c1": 1e-9}
+_OTHER_BRANCHES = {
+    "eq6": 4.605787519107e19,
+    "eq6_sharp": 2.835733202736e19,
+    "gamma_dagger": 1,
+    "G2_sharp": 142.7883191953,
 }
 
 
@@ -104,7 +115,7 @@ def constant_g1() -> Iterator[Outcome]:
     source=PAPER,
     statement="2G₁ + G₂ ≤ C₂ for all n and m. At γ*, C₂ is of order √(nm)/(δ⁴ω²), as "
     "the paper says.",
-    formula=r"2 G_1 + G_2 \le C_2 = \frac{162\sqrt{nm}}{\delta^2\gamma\omega} \log\frac{1}{\alpha}",
+    formula=rf"2 G_1 + G_2 \le C_2 = {tex(symbolic.C2)}",
     assumptions="γ, δ and ω lie in (0, 1], and β ≤ 2.",
     method="Certificates, with log n as any share of √(nm), and with den ≤ 82.",
     recorded=PROVED,
@@ -133,7 +144,7 @@ def constant_c2() -> Iterator[Outcome]:
 )
 def constant_t() -> Iterator[Outcome]:
     t = symbolic.T
-    exponent = -2 * (t * symbolic.C1 / 2) ** 2 / (t * (2 * a) ** 2)
+    exponent = -2 * (t * symbolic.decay) ** 2 / (t * (2 * a) ** 2)
     yield identity("The exponent and log ρ", exponent - sympy.log(symbolic.rho))
 
 
@@ -144,15 +155,16 @@ def constant_t() -> Iterator[Outcome]:
     statement="Every printed and sharper constant in theory.symbolic has its worked value.",
     formula=r"\gamma^*, \eta, U, V, L, R, G_1, G_2, C_2, T, \gamma^\dagger, R', G_1', "
     r"G_2', C_2', T'",
-    assumptions="n = 100, m = 400, δ = 0.075, β = 1.6, ω = 0.05, γ = 0.001, α = 1/400, C₁ = 0.01.",
+    assumptions="n = 100, m = 400, δ = 0.075, β = 1.6, ω = 0.05, γ = 0.001, α = 1/400, C₁ = 0.01; "
+    "and a second point, where every minimum and maximum takes its other branch.",
     method="A bound that is too large passes every other check, so each formula is compared with "
     "a value worked out separately, to 11 digits.",
     recorded=HOLDS,
 )
 def constants() -> Iterator[Outcome]:
-    values = {name: theory.evaluate(getattr(symbolic, name), **_POINT) for name in WORKED}
-    wrong = [name for name, x in WORKED.items() if not abs(values[name] / x - 1) < 1e-11]
-    details = "".join(f"; {name} is {values[name]:.12g}, not {WORKED[name]:.12g}" for name in wrong)
-    yield tested(
-        not wrong, f"{len(WORKED) - len(wrong)} of {len(WORKED)} agree{details}.", len(WORKED)
-    )
+    for point, worked in ((_POINT, WORKED), (_OTHER_POINT, _OTHER_BRANCHES)):
+        values = {name: theory.evaluate(getattr(symbolic, name), **point) for name in worked}
+        wrong = [name for name, x in worked.items() if not abs(values[name] / x - 1) < 1e-11]
+        details = "".join(f"; {x} is {values[x]:.12g}, not {worked[x]:.12g}" for x in wrong)
+        agreeing = f"At n = {point['n']}, {len(worked) - len(wrong)} of {len(worked)} agree"
+        yield tested(not wrong, f"{agreeing}{details}.", len(worked))

@@ -9,7 +9,7 @@ import sympy
 from scipy.special import betaincinv
 
 import theory
-from cbl.compress import QSGD, DeterministicQSGD, RandK, TopK
+from cbl.compress import QSGD, DeterministicQSGD, NearestQSGD, RandK, TopK
 from cbl.paper.claims.ledger import PAPER, THEOREMS, claim, shared
 from cbl.paper.claims.lemmas import MASS_FUNCTIONS
 from cbl.paper.claims.long_runs import (
@@ -29,6 +29,7 @@ from cbl.paper.claims.outcomes import (
     Outcome,
     identity,
     tested,
+    tex,
     vanishes,
 )
 from cbl.rules import CompressedBeliefs
@@ -45,6 +46,7 @@ _HADAMARD = (
 )
 _SAME_EXAMPLE = "The counterexample of theorem-2, whose operator is deterministic."
 _T_PRIME = r"T' = \frac{8 (\log\alpha)^2}{n C_1^2} \log\frac{m-1}{\rho}"
+_LINE = rf"C_2 - {tex(symbolic.decay)}\, t"
 
 
 @shared
@@ -84,7 +86,7 @@ def _line(repaired: bool) -> tuple[int, float]:
     """The first round of the theorem in the Hadamard example, and its bound on log μ̃ there."""
     printed = theory.paper_constants(**_EXAMPLE.setting)
     rounds = math.ceil(theory.sharp_constants(**_EXAMPLE.setting).T if repaired else printed.T)
-    return rounds, -rounds * printed.C1 / 2 + printed.C2
+    return rounds, printed.C2 - rounds * theory.evaluate(symbolic.decay, c1=printed.C1)
 
 
 @claim(
@@ -116,14 +118,14 @@ def theorem_1() -> Iterator[Outcome]:
     "it tends to 1.",
     formula=r"\lim_{t\to\infty} \tilde\mu_i^t(\theta^*) = 1",
     assumptions=f"{MASS_FUNCTIONS} Q meets Eq. 4, and Θ* = {{θ*}}.",
-    method="The ring of theorem-1, on ten seeds, under top_k and the repaired deterministic qsgd.",
+    method="The ring of theorem-1, on ten seeds, under top_k and both deterministic quantisers.",
     recorded=HOLDS,
 )
 def corollary_1() -> Iterator[Outcome]:
     problem, network = conflicted()
     results = [
         run(problem, network, CompressedBeliefs(operator), rounds=5000, seed=seed, progress=False)
-        for operator in (TopK(1), DeterministicQSGD(2))
+        for operator in (TopK(1), NearestQSGD(2), DeterministicQSGD(2))
         for seed in range(10)
     ]
     beliefs = np.array([each.beliefs[:, problem.optimal] for each in results])
@@ -138,13 +140,14 @@ def corollary_1() -> Iterator[Outcome]:
     erratum="union-bound",
     statement="With probability at least 1 − ρ, from round T(ρ) on, every agent's expected "
     "log-belief in every wrong hypothesis is at most −tC₁/2 + C₂.",
-    formula=r"\mathbb{E}_\zeta \log\tilde\mu_i^t(\theta_v) \le -\frac{t}{2} C_1 + C_2 \quad "
+    formula=rf"\mathbb{{E}}_\zeta \log\tilde\mu_i^t(\theta_v) \le {_LINE} \quad "
     r"\text{for } t \ge T(\rho) = \frac{8 (\log\alpha)^2}{C_1^2} \log\frac{1}{\rho}",
     assumptions=_SETTING,
     method=_HADAMARD,
     meaning="The proof bounds one wrong hypothesis, and the statement speaks of all of them, so "
     "T(ρ) lacks a term in log m. The rate C₁/2 and the constant C₂ are untouched. The theorem is "
-    "true as printed whenever (m − 1)ρⁿ⁻¹ ≤ 1, which at n = 100 and m = 400 is every ρ ≤ 0.94.",
+    "true as printed whenever (m − 1)ρⁿ⁻¹ ≤ 1, which at n = 100 and m = 400 is every ρ ≤ 0.94. The "
+    "counterexample is extreme: likelihoods below 10⁻¹⁰⁰, and over 10¹⁵ rounds.",
     recorded=REFUTED,
 )
 def theorem_2() -> Iterator[Outcome]:
@@ -182,7 +185,7 @@ def theorem_2_repaired() -> Iterator[Outcome]:
     erratum="union-bound",
     statement="With probability at least 1 − ρ, from round T(ρ) on, every belief in every wrong "
     "hypothesis is at most exp(−tC₁/2 + C₂).",
-    formula=r"\tilde\mu_i^t(\theta_v) \le \exp\left(-\frac{t}{2} C_1 + C_2\right) \quad "
+    formula=rf"\tilde\mu_i^t(\theta_v) \le \exp\left({_LINE}\right) \quad "
     r"\text{for } t \ge T(\rho)",
     assumptions=f"{_SETTING} Q meets Eq. 4.",
     method=_SAME_EXAMPLE,
@@ -232,9 +235,8 @@ def _eq_6(repaired: bool) -> tuple[int, float]:
     r"T(\rho)\right\}",
     assumptions=f"{_SETTING} Q meets Eq. 4.",
     method=f"{_SAME_EXAMPLE} ε is chosen to make the two terms equal.",
-    meaning="It inherits Theorem 2's missing union bound. At the paper's size the first "
-    "term is far the "
-    "larger, and the count does not change.",
+    meaning="It inherits Theorem 2's missing union bound. At the paper's size the first term is "
+    "far the larger, and the count does not change.",
     recorded=REFUTED,
 )
 def eq_6() -> Iterator[Outcome]:
@@ -257,8 +259,9 @@ def eq_6_repaired() -> Iterator[Outcome]:
     rule, setting, epsilon = CompressedBeliefs(TopK(1), "paper"), pair_setting(TopK(1)), 1e-5
     asked = theory.paper_constants(**setting, epsilon=epsilon).eq6
     rounds = math.ceil(max(asked, theory.sharp_constants(**setting).T))
-    (Y,) = checkpoints(*pair(), rule, [rounds])
-    log_wrong, needed = (Y[:, 1] - Y[:, 0]).max(), run(*pair(), rule, until=epsilon).rounds
+    (Y,) = checkpoints(*pair(), rule, rounds, 1)
+    log_wrong = (Y[:, 1] - Y[:, 0]).max()
+    needed = run(*pair(), rule, until=epsilon, stay=1, progress=False).rounds
     evidence = (
         f"For ε = {epsilon:g} it asks the pair for {rounds:,} rounds, when log μ̃ is "
         f"{log_wrong:,.0f}; the run first meets ε in round {needed:,}."
