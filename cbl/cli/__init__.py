@@ -3,6 +3,7 @@
 They import the engine inside their functions, so that `cbl --help` is quick.
 """
 
+import io
 import sys
 import warnings
 from importlib import import_module
@@ -25,8 +26,14 @@ for name in COMMANDS:
 def main() -> None:
     """A mistake in the input exits with 2 and a run that fails with 1, each with one line."""
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a pipe on Windows would have no γ
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app()
+    except MemoryError as error:
+        typer.echo(f"error: there is not enough memory. {error}".strip(), err=True)
+        sys.exit(1)
     except (ValueError, OSError, ArithmeticError) as error:
         typer.echo(f"error: {error}", err=True)
         sys.exit(2 if isinstance(error, ValueError | FileNotFoundError) else 1)

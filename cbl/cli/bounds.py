@@ -43,7 +43,8 @@ def command(
     problem: options.ProblemFile = None,
     rescale: options.Rescale = False,
     signals: options.Signals = 20,
-    gap: options.Gap = 0.025,
+    family: options.Family = "close",
+    gap: options.Gap = None,
     seed: options.Seed = 0,
     rule: options.RuleName = "compressed",
     period: options.Period = None,
@@ -67,7 +68,7 @@ def command(
         raise ValueError(f"--plot and --plot-rounds both name {plot}")
     update = options.rule_from(rule, compress, gamma, period, centre, normalise)
     graph = options.network_from(network, radius, largest, two_way)
-    task = options.problem_from(problem, graph, hypotheses, signals, gap, seed, rescale)
+    task = options.problem_from(problem, graph, family, hypotheses, signals, gap, seed, rescale)
     found = bounds(task, graph, update, rounds=rounds, rho=rho, seed=seed)
 
     if as_json:

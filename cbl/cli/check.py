@@ -33,7 +33,8 @@ def command(
     problem: options.ProblemFile = None,
     rescale: options.Rescale = False,
     signals: options.Signals = 20,
-    gap: options.Gap = 0.025,
+    family: options.Family = "close",
+    gap: options.Gap = None,
     seed: options.Seed = 0,
     rule: options.RuleName = "compressed",
     period: options.Period = None,
@@ -55,7 +56,7 @@ def command(
             raise ValueError(f"the rule {rule} takes no operator")
         update = replace(update, operator=_imported(operator))
     graph = options.network_from(network, radius, largest, two_way)
-    task = options.problem_from(problem, graph, hypotheses, signals, gap, seed, rescale)
+    task = options.problem_from(problem, graph, family, hypotheses, signals, gap, seed, rescale)
     checks = check(task, graph, update, rounds=rounds, rho=rho, seed=seed)
 
     if as_json:

@@ -26,7 +26,8 @@ ProblemFile = Annotated[
 Rescale = Annotated[bool, Option("--rescale", help="Scale the file's distributions to sum to 1.")]
 Hypotheses = Annotated[int, Option(help="m, for a random problem.")]
 Signals = Annotated[int, Option(help="Signals an agent, for a random problem.")]
-Gap = Annotated[float, Option(help="C₁, for a random problem.")]
+Family = Annotated[str, Option(help="close or planted, for a random problem.")]
+Gap = Annotated[float | None, Option(help="C₁, for a close problem. [default: 0.025]")]
 Seed = Annotated[int, Option(help="Seeds the random problem, observations and compression.")]
 RuleName = Annotated[
     str, Option("--rule", help="compressed (the paper's), batched, or a rival: see docs/rules.md.")
@@ -34,7 +35,8 @@ RuleName = Annotated[
 Compress = Annotated[
     str | None,
     Option(
-        help="top:K, top:P%, rand:K, qsgd:BITS, dqsgd:BITS, sign, rms or full. [default: top:5%]"
+        help="top:K, top:P%, rand:K, qsgd:BITS, nqsgd:BITS, dqsgd:BITS, sign, rms or full. "
+        "[default: top:5%]"
     ),
 ]
 Gamma = Annotated[
@@ -58,16 +60,18 @@ def network_from(
 def problem_from(
     file: Path | None,
     network: "Network",
+    family: str,
     hypotheses: int,
     signals: int,
-    gap: float,
+    gap: float | None,
     seed: int,
     rescale: bool = False,
 ) -> "Problem":
     from cbl import Problem
+    from cbl.problem.drawn import RandomProblem
 
     if file is None:
-        return Problem.random(network.agents, hypotheses, signals, gap, seed)
+        return RandomProblem(hypotheses, signals, gap, seed, family).drawn(network.agents)
     return Problem.read(file, rescale=rescale).without(network.dropped)
 
 

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections import Counter
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,7 +15,6 @@ from cbl.cli.output import print_json, print_table, shown
 if TYPE_CHECKING:
     from cbl import Result
 
-DEFAULT_UNTIL = 1e-8
 PICTURES = (".png", ".pdf", ".svg")
 _MOST_LISTED, _DOUBTERS = 20, 5  # of more agents, list only those who doubt the decision most
 
@@ -23,13 +23,32 @@ Until = Annotated[
     float | None,
     Option(
         help="Stop when every belief in every wrong hypothesis is below this. "
-        f"[default: {DEFAULT_UNTIL:g}, without --rounds or --observations]"
+        "[default: 1e-8, without --rounds or --observations]"
     ),
+]
+Error = Annotated[
+    str | None, Option(help="What --until tests: belief, or Fig. 2's distance. [default: belief]")
+]
+Stay = Annotated[
+    float | None,
+    Option(
+        help="An error met at round t must hold through STAY × t; the paper has 1. [default: 2]"
+    ),
+]
+MaxRounds = Annotated[
+    int | None, Option(help="Wait this long at most for --until, or to settle. [default: 10^8]")
 ]
 Observations = Annotated[
     Path | None, Option(help="A recorded table: a row for each round, a column for each agent.")
 ]
-Settle = Annotated[int, Option(help="Follow the recording with this many rounds of nothing seen.")]
+Settle = Annotated[
+    str | None,
+    Option(
+        metavar="true|false|N",
+        help="End with silent rounds, until every agent leads with the hypothesis of the pooled "
+        "evidence; or with N of them. [default: true with --observations]",
+    ),
+]
 EmptyRows = Annotated[
     str | None, Option(help="What the recording's rows of bare separators are: rounds or skip.")
 ]
@@ -50,7 +69,8 @@ def command(
     two_way: options.TwoWay = False,
     hypotheses: options.Hypotheses = 400,
     signals: options.Signals = 20,
-    gap: options.Gap = 0.025,
+    family: options.Family = "close",
+    gap: options.Gap = None,
     problem: options.ProblemFile = None,
     rescale: options.Rescale = False,
     rule: options.RuleName = "compressed",
@@ -61,8 +81,11 @@ def command(
     normalise: options.Normalise = False,
     rounds: Rounds = None,
     until: Until = None,
+    error: Error = None,
+    stay: Stay = None,
+    max_rounds: MaxRounds = None,
     observations: Observations = None,
-    settle: Settle = 0,
+    settle: Settle = None,
     empty_rows: EmptyRows = None,
     seed: options.Seed = 0,
     out: Out = None,
@@ -72,24 +95,25 @@ def command(
 ) -> None:
     """Run a rule once, and say what the agents believe and what it cost."""
     import cbl
+    from cbl.simulate.stop import UNTIL, Stop
 
-    if rounds is None and until is None and observations is None:
-        until = DEFAULT_UNTIL
+    ends = {"rounds": rounds, "until": until, "error": error, "stay": stay}
+    ends |= {"max_rounds": max_rounds, "settle": _settling(settle)}
+    stop = Stop.with_defaults(observations is not None, **ends)
     optimal: list[Any] = []
 
     def setup() -> tuple[Any, Any, Any, Any]:
         """All checking and reading. Under MPI only rank 0 does it, so an error appears once."""
         _check_combination(context)
         _check_outputs(out, plot, inputs=(Path(network), problem, observations))
-        _check_length(rounds, until)
         step = None if gamma == "tune" else gamma
         chosen = options.rule_from(rule, compress, step, period, centre, normalise)
         graph = options.network_from(network, radius, largest, two_way)
-        task = options.problem_from(problem, graph, hypotheses, signals, gap, seed, rescale)
+        task = options.problem_from(problem, graph, family, hypotheses, signals, gap, seed, rescale)
         recording = None
         if observations is not None:
             recording = cbl.read_observations(
-                observations, task, agents=graph.names, empty_rows=empty_rows, settle=settle
+                observations, task, agents=graph.names, empty_rows=empty_rows
             )
         elif not task.has_truth:
             raise ValueError(f"{problem} has no truth to sample from: pass --observations")
@@ -99,24 +123,23 @@ def command(
             )
         if gamma == "tune":
             options.rule_from(rule, compress, "1", period, centre, normalise)  # it must take a γ
-            step = repr(float(cbl.tune(task, graph, chosen, seed=seed)))
+            goal = stop if stop.until else replace(stop, until=UNTIL, rounds=None)
+            step = repr(float(cbl.tune(task, graph, chosen, seed=seed, **asdict(goal))))
             chosen = options.rule_from(rule, compress, step, period, centre, normalise)
         return task, graph, chosen, recording
 
-    length: dict[str, Any] = {"rounds": rounds, "until": until, "seed": seed}
     if mpi:
         from cbl.deploy.mpi import run
 
-        result = run(setup, **length)
+        result = run(setup, seed=seed, **asdict(stop))
     else:
         task, graph, chosen, recording = setup()
-        result = cbl.run(task, graph, chosen, observations=recording, **length)
+        result = cbl.run(task, graph, chosen, observations=recording, seed=seed, **asdict(stop))
     if result is None:
         return
     result.settings["command"] = shlex.join(["cbl", *sys.argv[1:]])
     if observations is not None:
-        result.settings["recording"] = {"path": str(observations), "settle": settle}
-        result.settings["recording"]["empty_rows"] = empty_rows
+        result.settings["recording"] = {"path": str(observations), "empty_rows": empty_rows}
     _save(result, out, plot)
     (_print_json if as_json else _print_tables)(result, optimal)
 
@@ -125,21 +148,18 @@ def _check_combination(context: Context) -> None:
     """An option that would have no effect is a mistake."""
     sources: dict[str, Any] = {name: context.get_parameter_source(name) for name in context.params}
     given = {name for name, source in sources.items() if source.name != "DEFAULT"}
-    if "problem" in given and (extra := given & {"hypotheses", "signals", "gap"}):
+    if "problem" in given and (extra := given & {"family", "hypotheses", "signals", "gap"}):
         raise ValueError(f"--{min(extra)} is for a random problem, and --problem gives its own")
-    needs = {"settle": "observations", "empty_rows": "observations", "rescale": "problem"}
+    needs = {"empty_rows": "observations", "rescale": "problem"}
     for name, needed in needs.items():
         if name in given and needed not in given:
             raise ValueError(f"--{name.replace('_', '-')} needs --{needed}")
 
 
-def _check_length(rounds: int | None, until: float | None) -> None:
-    from cbl.checks import fraction, whole
-
-    if rounds is not None:
-        whole("rounds", rounds, least=0)
-    if until is not None:
-        fraction("until", until, include_one=False)
+def _settling(text: str | None) -> Any:
+    if text is not None and text.isdecimal():
+        return int(text)
+    return {"true": True, "false": False}.get(str(text).lower(), text)
 
 
 def _check_outputs(out: Path | None, plot: Path | None, inputs: tuple[Path | None, ...]) -> None:
@@ -166,10 +186,8 @@ def _save(result: "Result", out: Path | None, plot: Path | None) -> None:
 
 def _print_json(result: "Result", optimal: list[Any]) -> None:
     agents = result.agent_names or range(len(result.decisions))
-    outcome = {
-        name: getattr(result, name)
-        for name in ("rounds", "converged", "bits", "bits_per_link", "gamma", "decision")
-    }
+    facts = "rounds", "silent_rounds", "converged", "bits", "bits_per_link", "gamma"
+    outcome = {name: getattr(result, name) for name in (*facts, "decision", "reason")}
     print_json(
         outcome
         | {
@@ -185,7 +203,8 @@ def _print_tables(result: "Result", optimal: list[Any]) -> None:
     from cbl.files.names import listed
 
     settings, beliefs = result.settings, result.beliefs[:, result.leader]
-    agreeing = Counter(result.decisions)[result.decision]
+    agreeing, decided = Counter(result.decisions)[result.decision], result.reason is None
+    lasting = f", through {settings['stay']:g} times those rounds" if settings["stay"] > 1 else ""
     rows = {
         "network": f"{settings['network']}, {shown(settings['agents'])} agents",
         "hypotheses": settings["hypotheses"],
@@ -193,13 +212,17 @@ def _print_tables(result: "Result", optimal: list[Any]) -> None:
         "step size γ": result.gamma,
         "seed": str(settings["seed"]),
         "rounds": result.rounds,
-        f"error below {shown(settings['until'])}": result.converged,
+        "of those, silent": result.silent_rounds if settings["settle"] else None,
+        f"error below {shown(settings['until'])}{lasting}": result.converged,
         "bits per link": result.bits_per_link,
         "bits in all": result.bits,
         "optimal, Θ*": listed(optimal) if optimal else None,
-        "decision": f"{listed([result.decision])}, first for {shown(agreeing)} of the agents",
-        "belief in it": f"{shown(beliefs.min().item())} to {shown(beliefs.max().item())}",
     }
+    if decided:
+        rows["decision"] = f"{listed([result.decision])}, first for {shown(agreeing)} of the agents"
+        rows["belief in it"] = f"{shown(beliefs.min().item())} to {shown(beliefs.max().item())}"
+    else:
+        rows["decision"] = f"none: {result.reason}"
     print_table(["", ""], [row for row in rows.items() if row[1] is not None])
     if result.agent_names is not None:
         held = result.beliefs.max(axis=1)

@@ -12,7 +12,7 @@ from cbl.cli.running import Mpi, Workers, running
 if TYPE_CHECKING:
     import pandas as pd
 
-_SETTINGS = ["network", "hypotheses", "signals", "gap", "problem_seed", "rule", "gamma"]
+_SETTINGS = ["network", "family", "hypotheses", "signals", "gap", "problem_seed", "rule", "gamma"]
 
 
 def command(
@@ -69,3 +69,5 @@ def _summarise(table: "pd.DataFrame") -> None:
         cells = *setting, outcomes, ended.rounds.mean(), ended.bits_per_link.mean()
         rows.append([None if cell != cell else cell for cell in cells])
     print_table([*keys, "runs", "mean rounds", "mean bits a link"], rows)
+    if "reason" in table and len(reasons := table.reason.dropna()):
+        typer.echo(f"{len(reasons):,} runs have no decision. In the first, {reasons.iloc[0]}.")

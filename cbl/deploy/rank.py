@@ -6,31 +6,21 @@ from cbl.deploy import post
 from cbl.deploy.split import Region
 from cbl.deploy.team import Team
 from cbl.kernel.loop import Block
-from cbl.kernel.monitor import CONVERGED, DIVERGED, Monitor, record, watch
-from cbl.rules.base import RowProcess
+from cbl.kernel.monitor import CONVERGED, DISTANCE, DIVERGED, Monitor, error, judge
+from cbl.rules.base import Process, RowProcess
 
 
-class RankProcess:
+class RankProcess(Process):
     """A `RowProcess` that swaps messages across its borders before each step.
 
     Its monitor keeps the history and the bits of these agents alone, but stops with all the others.
     """
 
-    def __init__(
-        self, team: Team, region: Region, own: RowProcess, monitor: Monitor, everyone: int
-    ) -> None:
+    def __init__(self, team: Team, region: Region, own: RowProcess, everyone: int) -> None:
         self.team, self.borders, self.own, self.state = team, region.borders, own, own.state
-        status, m, n = monitor.status[0], own.crew.m, len(own.state)
-        self.target, self.by_distance = float(status["target"]), bool(status["by_distance"])
-        self.share = n / everyone
+        self.everyone, self.witness = everyone, 0  # the rank that last missed the target
         # Under a monitor that has already stopped, the kernel takes one step and returns.
-        self.pacer = Monitor.create(m, monitor.optimal, outcome=CONVERGED)
-        # What these agents must meet if the whole network is to. For beliefs it is also enough.
-        allowed = self.target / self.share if self.by_distance else self.target
-        self.probe = Monitor.create(
-            m, monitor.optimal, target=allowed, by_distance=self.by_distance
-        )
-        self.doubter = 0
+        self.pacer = Monitor.create(own.crew.m, np.zeros(0, np.int64), outcome=CONVERGED)
 
     def advance(self, block: Block, monitor: Monitor) -> None:
         status, own = monitor.status[0], self.own
@@ -50,27 +40,21 @@ class RankProcess:
             if self.watch(monitor):
                 return
 
+    def settle(self) -> None:
+        self.own.settle()
+
     def watch(self, monitor: Monitor) -> bool:
-        """Give the monitor the whole network's verdict, as a target that is met or is not there."""
-        if self.target:
-            met, status = self._target_is_met(), monitor.status[0]
-            status["target"] = np.inf if met else 0.0
-            status["met_since"] = status["met_since"] if met else -1
-        return watch(monitor, self.state)
+        target = monitor.status[0]["target"]
+        return judge(monitor, self.state, bool(target and self._error(monitor) < target))
 
-    def _target_is_met(self) -> bool:
+    def _error(self, monitor: Monitor) -> float:
         """Ask the rank that failed last time first: a test that passes reads every row."""
-        team = self.team
-        if team.largest(team.rank == self.doubter and self._falls_short()):
-            return False
-        if (doubter := team.largest(team.rank if self._falls_short() else -1)) >= 0:
-            self.doubter = int(doubter)
-            return False
-        if not self.by_distance:
-            return True
-        record(self.probe, self.state)
-        return team.total(self.share * self.probe.history["error"][0]) < self.target
-
-    def _falls_short(self) -> bool:
-        watch(self.probe, self.state)
-        return bool(self.probe.status["met_since"][0] < 0)
+        team, first = self.team, self.team.rank == self.witness
+        own = error(monitor, self.state, self.everyone) if first else 0.0
+        if team.largest(own) == np.inf:
+            return np.inf
+        own = own if first else error(monitor, self.state, self.everyone)
+        if (witness := team.largest(team.rank if own == np.inf else -1)) >= 0:
+            self.witness = int(witness)
+            return np.inf
+        return team.total(own) if monitor.status[0]["criterion"] == DISTANCE else 0.0

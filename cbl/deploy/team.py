@@ -66,7 +66,7 @@ class Team:
             raise _Halted
         return value
 
-    def total(self, value: float) -> float:
+    def total(self, value: Any) -> Any:
         self.largest()
         with self._or_abort():
             return sum(self._comm.allgather(value))

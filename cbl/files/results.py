@@ -16,7 +16,7 @@ from cbl.files.atomic import replacing
 from cbl.files.names import plain
 from cbl.files.opening import check_version, read_arrays, read_text
 
-FORMAT, VERSION = "compressed-beliefs result", 1
+FORMAT, VERSION = "compressed-beliefs result", 2
 SUFFIXES = (".npz", ".json", ".csv")
 MOST_MEGABYTES = 2000  # of JSON
 _NAMES = ("agent_names", "hypothesis_names")

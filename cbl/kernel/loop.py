@@ -27,6 +27,7 @@ class Crew(NamedTuple):
     spare: Mailbox
     real: np.ndarray  # 0 at each hypothesis, and −∞ in the padding
     scratch: np.ndarray
+    settling: bool = False  # every agent knows that no more evidence will come
 
 
 class Block(NamedTuple):

@@ -8,21 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from cbl.kernel.jit import compiled, helper, subroutine
-from cbl.kernel.softmax import masked_max, masked_sums, workspace
+from cbl.kernel.softmax import largest_sum, masked_max, masked_sums, workspace
 
-RUNNING, CONVERGED, DIVERGED = range(3)
+RUNNING, CROSSED, CONVERGED, DIVERGED = range(4)  # CROSSED: the target is met, and has yet to last
+# What must be below the target: each wrong belief, the mean of ‖μ̃ − μ*‖, or each agent's odds for
+# any other hypothesis against the leaders.
+BELIEF, DISTANCE, ODDS = range(3)
 HISTORY_POINTS = 128
 _WARM_UP = 4  # the first points are recorded at steps 0, 1, 2 and 4, whatever the stride
-
-# Without divergence, log-beliefs stay within a small multiple of all the evidence seen.
-_BLOW_UP = 1000.0
 
 STATUS = np.dtype(
     [
         *[(name, np.int64) for name in ("outcome", "step", "bits", "witness", "points", "stride")],
-        *[(name, np.int64) for name in ("met_since", "bits_when_met")],
-        *[(name, np.float64) for name in ("target", "stay", "prior_peak", "step_peak")],
-        ("by_distance", np.bool_),
+        *[(name, np.int64) for name in ("met_since", "criterion")],
+        *[(name, np.float64) for name in ("target", "stay", "prior_peak", "step_peak", "blow_up")],
     ],
     align=True,
 )
@@ -37,6 +36,7 @@ class Monitor(NamedTuple):
     history: np.ndarray
     optimal: np.ndarray
     rivals: np.ndarray  # 0 at each θ ∉ Θ*, and −∞ elsewhere
+    sides: np.ndarray  # two such masks: of the leaders, and of the other hypotheses
     scratch: np.ndarray
 
     @classmethod
@@ -48,7 +48,22 @@ class Monitor(NamedTuple):
         rivals, scratch = workspace(m)
         rivals[optimal] = -np.inf
         history = np.zeros(HISTORY_POINTS + _WARM_UP + 1, POINT)
-        return cls(status, history, optimal.astype(np.uint32), rivals, scratch)
+        return cls(
+            status, history, optimal.astype(np.uint32), rivals, np.zeros((2, rivals.size)), scratch
+        )
+
+    def end_evidence(self) -> None:
+        """Give up the target, and hold the limit on log-beliefs where it is."""
+        status = self.status[0]
+        status["prior_peak"] += status["step"] * status["step_peak"]
+        status["step_peak"] = status["target"] = 0
+
+    def await_leaders(self, leaders: np.ndarray, m: int) -> None:
+        """From now on, stop as soon as every agent puts one of these hypotheses first."""
+        self.sides[:] = -np.inf
+        self.sides[1, :m] = 0
+        self.sides[:, leaders] = [[0], [-np.inf]]
+        self.status[["criterion", "target", "stay", "met_since"]] = ODDS, 1, 1, -1
 
 
 @subroutine
@@ -80,24 +95,37 @@ def _plainly_wrong(monitor: Monitor, state: np.ndarray, i: int, target: float) -
     return rival - top >= np.log(target * first.size)
 
 
+@helper
+def _own_error(monitor: Monitor, state: np.ndarray, i: int) -> float:
+    criterion, first, second = monitor.status[0].criterion, state[i, 0], state[i, 1]
+    if criterion == ODDS:
+        leader = masked_max(first, second, monitor.sides[0])
+        return np.exp(masked_max(first, second, monitor.sides[1]) - leader)
+    _, distance, log_worst, _, _ = _summary(monitor, state, i)
+    return distance if criterion == DISTANCE else np.exp(log_worst)
+
+
 @subroutine
-def _meets_target(monitor: Monitor, state: np.ndarray) -> bool:
-    """Begin with the agent that failed last time, so that most rounds read a single row."""
+def _error(monitor: Monitor, state: np.ndarray, everyone: int) -> float:
+    """These agents' error, or ∞ as soon as it shows that a network of `everyone` misses its target.
+
+    It begins with the agent that failed last time, so that most rounds read a single row.
+    """
     status, n = monitor.status[0], state.shape[0]
-    allowance = status.target * n if status.by_distance else status.target
-    if _plainly_wrong(monitor, state, status.witness, allowance):
-        return False
+    averaged = status.criterion == DISTANCE
+    allowance = status.target * everyone if averaged else status.target
+    if status.criterion != ODDS and _plainly_wrong(monitor, state, status.witness, allowance):
+        return np.inf
     error, largest, start = 0.0, 0.0, status.witness
     for offset in range(n):
         i = (start + offset) % n
-        _, distance, log_worst, _, _ = _summary(monitor, state, i)
-        own = distance if status.by_distance else np.exp(log_worst)
-        error = error + own if status.by_distance else own
+        own = _own_error(monitor, state, i)
         if own > largest:
             largest, status.witness = own, i
-        if not error < allowance:
-            return False
-    return True
+        error += own
+        if not (error if averaged else own) < allowance:
+            return np.inf
+    return error / everyone if averaged else largest
 
 
 @subroutine
@@ -106,7 +134,7 @@ def _record(monitor: Monitor, state: np.ndarray) -> None:
     point = monitor.history[status.points]
     point.step, point.bits = status.step, status.bits
     point.error, point.confidence, point.log_worst = 0.0, 0.0, -np.inf
-    limit = _BLOW_UP * (1 + status.prior_peak + status.step * status.step_peak)
+    limit = status.blow_up * (1 + status.prior_peak + status.step * status.step_peak)
     for i in range(n):
         belief, distance, log_worst, confidence, top = _summary(monitor, state, i)
         if i == 0:
@@ -114,7 +142,7 @@ def _record(monitor: Monitor, state: np.ndarray) -> None:
         point.error += distance / n
         point.confidence += confidence / n
         point.log_worst = max(point.log_worst, log_worst)
-        if not abs(top) <= limit:
+        if np.isnan(top) or largest_sum(state[i, 0], state[i, 1]) > limit:
             status.outcome = DIVERGED
 
 
@@ -136,17 +164,17 @@ def _thin(monitor: Monitor) -> None:
 
 
 @subroutine
-def _watch(monitor: Monitor, state: np.ndarray) -> bool:
+def _judge(monitor: Monitor, state: np.ndarray, met: bool) -> bool:
     status = monitor.status[0]
-    if status.target > 0:
-        if not _meets_target(monitor, state):
-            status.met_since = -1
-        else:
-            if status.met_since < 0:
-                status.met_since, status.bits_when_met = status.step, status.bits
-            if status.step >= status.stay * status.met_since:
-                status.outcome = CONVERGED
-    if status.stride and _due(status.step, status.stride):
+    if not met:
+        status.met_since = -1
+    else:
+        if status.met_since < 0:
+            status.met_since, status.outcome = status.step, CROSSED
+        if status.step >= status.stay * status.met_since:
+            status.outcome = CONVERGED
+    known = status.points and monitor.history[status.points - 1].step == status.step
+    if status.stride and _due(status.step, status.stride) and not known:
         _record(monitor, state)
         status.points += 1
         if status.points == monitor.history.size - 1:
@@ -155,8 +183,14 @@ def _watch(monitor: Monitor, state: np.ndarray) -> bool:
 
 
 @helper
+def _watch(monitor: Monitor, state: np.ndarray) -> bool:
+    target = monitor.status[0].target
+    return _judge(monitor, state, target > 0 and _error(monitor, state, state.shape[0]) < target)
+
+
+@helper
 def after_step(monitor: Monitor, state: np.ndarray, bits: int) -> bool:
-    """Count one more step, which sent these bits. Returns whether the run has ended."""
+    """Count one more step, which sent these bits. Returns whether the steps must pause or end."""
     status = monitor.status[0]
     status.step += 1
     status.bits += bits
@@ -165,8 +199,20 @@ def after_step(monitor: Monitor, state: np.ndarray, bits: int) -> bool:
 
 @compiled
 def watch(monitor: Monitor, state: np.ndarray) -> bool:
-    """Look at the state as it stands. Returns whether the run has ended."""
+    """Look at the state as it stands. Returns whether the steps must pause or end."""
     return _watch(monitor, state)
+
+
+@compiled
+def error(monitor: Monitor, state: np.ndarray, everyone: int) -> float:
+    """The first half of `watch`, for agents who are only some of a network's."""
+    return _error(monitor, state, everyone)
+
+
+@compiled
+def judge(monitor: Monitor, state: np.ndarray, met: bool) -> bool:
+    """The second half of `watch`, once it is known whether the whole network meets the target."""
+    return _judge(monitor, state, met)
 
 
 @compiled

@@ -29,6 +29,15 @@ def masked_max(first: np.ndarray, second: np.ndarray, mask: np.ndarray) -> float
     return v.largest(v.larger(front, back))
 
 
+@helper
+def largest_sum(first: np.ndarray, second: np.ndarray) -> float:
+    """The largest of |first + second|."""
+    peak = v.splat(0.0)
+    for j in range(0, first.size, LANES):
+        peak = v.larger(v.magnitude(v.add(v.load(first, j), v.load(second, j))), peak)
+    return v.largest(peak)
+
+
 @subroutine
 def masked_sums(
     first: np.ndarray, second: np.ndarray, mask: np.ndarray, top: float, scratch: np.ndarray

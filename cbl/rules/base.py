@@ -6,7 +6,7 @@ A `RowRule` is two compiled functions of one agent's row, which also serve `Agen
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -27,18 +27,28 @@ Step = Callable[[np.ndarray], tuple[np.ndarray, int]]
 LONGEST_PERIOD = 10**6
 
 
-class Process(Protocol):
+class Process(ABC):
     """A rule at work. Its unnormalised log-beliefs are state[:, 0] + state[:, 1]."""
 
     state: np.ndarray
 
-    def advance(self, block: Block, monitor: Monitor) -> None: ...
+    @abstractmethod
+    def advance(self, block: Block, monitor: Monitor) -> None:
+        """Take the block's steps, unless the monitor calls a pause."""
+
+    def watch(self, monitor: Monitor) -> bool:
+        """Show the monitor the state as it stands. Returns whether the steps must pause or end."""
+        return watch(monitor, self.state)
+
+    def settle(self) -> None:  # noqa: B027
+        """Tell the agents that no more evidence will come."""
 
 
 class Rule(ABC):
     """A step of a rule sees the summed log-likelihoods of `period` rounds as one observation."""
 
     period: int = 1
+    sums_evidence: ClassVar[bool] = False  # over agents, where gossip averages it
 
     @property
     def label(self) -> str:
@@ -47,6 +57,18 @@ class Rule(ABC):
     def resolved(self, problem: BaseProblem, network: Network) -> Self:
         """The same rule, with every default that depends on the setting replaced by its number."""
         return self
+
+    def omega(self, m: int) -> float | None:
+        """The ω of its `operator`, if it has one."""
+        operator = getattr(self, "operator", None)
+        return None if operator is None else operator.omega(m)
+
+    def proved_stable(self, network: Network, m: int) -> bool:
+        return False
+
+    def blow_up(self, network: Network, m: int) -> float:
+        """Log-beliefs beyond this multiple of the most that an agent can have seen diverge."""
+        return 1000.0 * network.agents
 
     def divergence_hint(self, network: Network, m: int) -> str:
         """What to tell the user when a run diverges."""
@@ -66,7 +88,7 @@ class ArrayRule(Rule):
         return _ArrayProcess(self.begin(network, log_prior.copy()), log_prior)
 
 
-class _ArrayProcess:
+class _ArrayProcess(Process):
     def __init__(self, step: Step, log_prior: np.ndarray) -> None:
         n, self.m = log_prior.shape
         self.step = step
@@ -79,7 +101,7 @@ class _ArrayProcess:
             self.state[:, 0, : self.m], bits = self.step(block.rows[index, : self.m])
             status["step"] += 1
             status["bits"] += bits
-            if watch(monitor, self.state):
+            if self.watch(monitor):
                 break
 
 
@@ -106,7 +128,7 @@ class RowRule(Rule):
         return RowProcess(self, network.matrix, log_prior, keys)
 
 
-class RowProcess:
+class RowProcess(Process):
     """Some agents that follow a row rule.
 
     `weights` holds their rows of A. Its first columns are these agents, in order, and any further
@@ -143,6 +165,9 @@ class RowProcess:
     ) -> None:
         arguments = self.crew, block, monitor, speak, listen
         call(self.rule.kernel, self.operator.row_function, OPERATOR, *arguments)
+
+    def settle(self) -> None:
+        self.crew = self.crew._replace(settling=True)
 
 
 def _wiring(weights: sparse.csr_array) -> Wiring:

@@ -29,14 +29,14 @@ _DENSITY_ALPHA = 1e-300  # a density has no α; any finite cap is stable, and a 
 
 
 @helper
-def _growth(step: int) -> float:
+def _growth(crew: Crew, step: int) -> float:
     """r − 1, for message k = step + 1."""
-    return 1 / step if step else 0.0
+    return 1 / step if step and not crew.settling else 0.0
 
 
 @helper
 def _offer(crew: Crew, i: int, step: int, G: Row) -> int:
-    agent, growth, centre = crew.state[i], _growth(step), mean(G, crew.m)
+    agent, growth, centre = crew.state[i], _growth(crew, step), mean(G, crew.m)
     unsent, h, inflow, d = agent[D], agent[H], agent[F], agent[OFFER]
     for v in range(crew.m):
         d[v] = unsent[v] + (G[v] - centre) + growth * (inflow[v] - h[v])
@@ -45,7 +45,7 @@ def _offer(crew: Crew, i: int, step: int, G: Row) -> int:
 
 @helper
 def _update(crew: Crew, i: int, step: int, G: Row, inbox: Mailbox) -> None:
-    agent, r = crew.state[i], 1 + _growth(step)
+    agent, r = crew.state[i], 1 + _growth(crew, step)
     unsent, rest, h, pull = agent[D], agent[REST], agent[H], agent[PULL]
     inflow, u, d = agent[F], agent[U], agent[OFFER]
     gain, b = 1 / crew.constants[BETA], crew.constants[MOMENTUM]
@@ -78,7 +78,8 @@ class BatchedGossip(RowRule):
 
     An agent keeps L, its log-prior and all its log-likelihoods, centred over hypotheses; F, what
     has flowed in from neighbours; a momentum u; the public estimates h; and its log-belief Y.
-    For message k, it multiplies F, u, Y and every h_j by k/(k − 1), as L is expected to grow. Then
+    For message k, it multiplies F, u, Y and every h_j by k/(k − 1), as L is expected to grow,
+    unless the run is settling. Then
 
         h_i ← h_i + Q(L + F − h_i)          Q is the rms quantiser, capped at period·log(1/α)
         f = Σ_j A_ij (h_j − h_i) / β

@@ -100,21 +100,35 @@ class CompressedBeliefs(RowRule):
         if isinstance(self.gamma, float):
             return self.gamma
         if self.gamma is None:
-            return min(1.0, 0.9 * self._named_step("critical", network, m))
+            return min(1.0, 0.9 * self.critical_step(network, m))
         return self._named_step(self.gamma, network, m)
+
+    def critical_step(self, network: Network, m: int) -> float:
+        """γ_crit: every smaller step is stable."""
+        return self._named_step("critical", network, m)
 
     def _named_step(self, name: str, network: Network, m: int) -> float:
         omega = self.operator.omega(m)
         return theory.step_size(name, delta=network.delta, beta=network.beta, omega=omega)
 
     def resolved(self, problem: BaseProblem, network: Network) -> Self:
+        if isinstance(self.gamma, float):
+            return self
         return replace(self, gamma=self.step_size(network, problem.hypotheses))
+
+    def proved_stable(self, network: Network, m: int) -> bool:
+        below = self.step_size(network, m) < self.critical_step(network, m)
+        return below and not self.normalise
+
+    def blow_up(self, network: Network, m: int) -> float:
+        """Eq. 8 stays within 1. Stable steps overshoot by up to 2, or in random bursts by 4."""
+        return 8.0 if self.operator.deterministic else 16.0
 
     def divergence_hint(self, network: Network, m: int) -> str:
         return (
             f"γ = {self.step_size(network, m):.4g} is too large for {self.operator.label} on this "
             f"network. The stable range is 0 < γ < γ_crit = "
-            f"{self._named_step('critical', network, m):.4g}, if the operator keeps to its ω"
+            f"{self.critical_step(network, m):.4g}, if the operator keeps to its ω"
         )
 
     @property

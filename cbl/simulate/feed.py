@@ -38,7 +38,7 @@ def matched(
         return problem, observations
     if observations is not None:
         problem.recorded(observations)  # so that an error points into the table as it was given
-        observations = np.asarray(observations)[:, order]
+        observations = np.asanyarray(observations)[:, order]
     return problem.for_agents(order), observations
 
 
@@ -95,18 +95,24 @@ class Feed:
     """Evidence by steps, each the sum of `period` rounds."""
 
     def __init__(self, evidence: Evidence, agents: int, m: int, period: int) -> None:
-        self.evidence, self.period, self.shape = evidence, period, (agents, padded(m))
+        self.evidence, self.period, self.agents, self.width = evidence, period, agents, padded(m)
+        self.rounds = evidence.rounds  # after these, nobody sees anything
         self.most_rounds = max(1, _BLOCK_BYTES // evidence.bytes_per_round)
         summed = max(1, _BLOCK_BYTES // (8 * agents * padded(m)))
         self.most_steps = self.most_rounds if period == 1 else summed
 
+    def end_after(self, rounds: int) -> None:
+        self.rounds = rounds if self.rounds is None else min(rounds, self.rounds)
+
     def steps(self, first: int, count: int) -> tuple[Block, float]:
-        """A block of these steps, and a bound on its magnitudes."""
+        """A block of these steps, and a bound on its magnitudes. Only the last may span the end."""
+        n, width, rounds, peak = self.agents, self.width, count * self.period, 0.0
+        if self.rounds is not None:
+            rounds = min(rounds, self.rounds - first * self.period)
+        if rounds <= 0:
+            return Block(aligned_zeros(1, width), np.zeros((count, n), np.uint32)), peak
         if self.period == 1:
             return self.evidence.block(first, count)
-        (n, width), rounds, peak = self.shape, count * self.period, 0.0
-        if self.evidence.rounds is not None:  # a recording can end in mid-period
-            rounds = min(rounds, self.evidence.rounds - first * self.period)
         sums = aligned_zeros(count * n, width)
         for done in range(0, rounds, self.most_rounds):
             size = min(self.most_rounds, rounds - done)

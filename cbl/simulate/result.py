@@ -14,12 +14,14 @@ from cbl.files.opening import reading
 from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.rules import Rule
+from cbl.simulate.runner import Ending
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 _FACTS = ("rounds", "bits", "links", "converged", "settings", "agent_names", "hypothesis_names")
+_SINCE_VERSION_2 = {"reason": None, "silent_rounds": 0}
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Mark:
 
 @dataclass(frozen=True, eq=False)
 class Result(Mark):
-    """The end of a run. `reached` marks where the error came below `until` for good, if it did."""
+    """The end of a run. If it converged, that is its lasting crossing, which `reached` marks."""
 
     log_beliefs: np.ndarray = field(repr=False)  # normalised, [agent, hypothesis]
     converged: bool | None  # None if the run had no `until`
@@ -47,6 +49,8 @@ class Result(Mark):
     agent_names: tuple[Hashable, ...] | None = field(repr=False)
     hypothesis_names: tuple[Hashable, ...] | None = field(repr=False)
     curves: dict[str, np.ndarray] = field(repr=False)  # the columns of `history`
+    reason: str | None = field(repr=False)  # why there is no `decision`
+    silent_rounds: int = field(repr=False)  # those of `rounds` that `settle` added
 
     @classmethod
     def of(
@@ -54,13 +58,12 @@ class Result(Mark):
         problem: BaseProblem,
         network: Network,
         rule: Rule,
-        log_weights: np.ndarray,
-        *,
-        end: Mark,
-        reached: Mark | None,
-        points: np.ndarray,
+        ending: Ending,
+        reason: str | None,
         settings: dict[str, Any],
     ) -> "Result":
+        points = ending.points
+        end = Mark(ending.rounds, int(points["bits"][-1]), network.links)
         curves = {"round": points["step"] * rule.period, "bits": points["bits"]}
         curves["confidence"] = points["confidence"]
         if problem.has_truth and problem.gaps.any():
@@ -80,13 +83,15 @@ class Result(Mark):
             end.rounds,
             end.bits,
             end.links,
-            normalised(log_weights),
-            None if settings["until"] is None else reached is not None,
-            reached,
+            normalised(ending.log_weights),
+            None if settings["until"] is None else ending.converged,
+            end if ending.converged else None,
             described | settings,
             network.names or problem.agent_names,
             problem.hypothesis_names,
             curves,
+            reason,
+            ending.silent_rounds,
         )
 
     @cached_property
@@ -106,9 +111,13 @@ class Result(Mark):
         return int(np.where(votes == votes.max(), self.beliefs.mean(axis=0), -1).argmax())
 
     @property
-    def decision(self) -> Hashable:
-        """The `leader`, by name if hypotheses have names."""
-        return self._hypotheses[self.leader]
+    def decision(self) -> Hashable | None:
+        """What the agents have agreed on, by name if hypotheses have names.
+
+        It is None, and `reason` says why, unless every agent leads with the hypothesis of the
+        pooled evidence or, in a run that converged, with an optimal one.
+        """
+        return None if self.reason else self._hypotheses[self.leader]
 
     @property
     def _agents(self) -> Sequence[Hashable]:
@@ -160,7 +169,7 @@ class Result(Mark):
     def save(self, path: str | Path) -> None:
         """Write .npz, .json or .csv, with the settings. Of the history, a CSV keeps the end."""
         check_target(path, results.SUFFIXES)
-        run = {name: getattr(self, name) for name in (*_FACTS, "bits_per_link")}
+        run = {name: getattr(self, name) for name in (*_FACTS, *_SINCE_VERSION_2, "bits_per_link")}
         run |= {"reached": self.reached and asdict(self.reached)}
         results.write_result(path, run, self.log_beliefs, self.curves)
 
@@ -174,6 +183,7 @@ class Result(Mark):
         facts: dict[str, Any] = {
             name: tuple(v) if isinstance(v := run[name], list) else v for name in _FACTS
         }
+        facts |= {name: run.get(name, value) for name, value in _SINCE_VERSION_2.items()}
         reached = run["reached"] and Mark(**run["reached"])
         return cls(log_beliefs=log_beliefs, reached=reached, curves=curves, **facts)
 

@@ -15,6 +15,7 @@ from cbl.rules import CompressedBeliefs, Round, Rule
 from cbl.rules.base import RowProcess
 from cbl.rules.compressed import H
 from cbl.simulate.running import Simulation
+from cbl.simulate.stop import Stop
 
 
 def trace(
@@ -30,8 +31,9 @@ def trace(
 
     A rule with a period yields once a period, and its G is the sum over that period.
     """
-    simulation = Simulation(problem, network, rule, observations=observations, seed=seed)
-    length = simulation.length(rounds)
+    stop = Stop(rounds=rounds)
+    simulation = Simulation(problem, network, rule, stop, observations=observations, seed=seed)
+    length = simulation.plan.length
     if length is None:
         raise ValueError("say how long to trace: pass rounds= or observations=")
     return _rounds(simulation, length)
@@ -62,6 +64,8 @@ def _rounds(simulation: Simulation, length: int) -> Iterator[Round]:
         if isinstance(rule, CompressedBeliefs):
             state = replace(state, H=process.state[:, H, :m].copy(), G=rule.initial(G))
         yield state
+    if simulation.status["stride"]:
+        simulation.ending()  # raises if the last rounds blew up
 
 
 class _Script(BaseProblem):

@@ -1,42 +1,17 @@
 """The units of a sweep. Each holds all that decides its result, and gives plain data."""
 
-import math
-import threading
-from dataclasses import asdict, dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cbl.files.names import plain
 from cbl.network import Network
-from cbl.problem import BaseProblem, Problem
+from cbl.problem import BaseProblem
+from cbl.problem.drawn import RandomProblem
 from cbl.progress import Progress
 from cbl.rules import Rule
+from cbl.simulate import DivergenceError, Simulation, Stop
 from cbl.simulate.feed import with_fixed_observations
-from cbl.simulate.running import MAX_ROUNDS, DivergenceError, Simulation
-from cbl.study.tuning import NoStepFound, omega_of, tune
-
-_building = threading.Lock()
-_random_problem = lru_cache(maxsize=2)(Problem.random)  # jobs come grouped by setting
-
-
-@dataclass(frozen=True)
-class RandomProblem:
-    """The arguments of `Problem.random`, which a worker builds for itself."""
-
-    hypotheses: int = 400
-    signals: int = 20
-    gap: float = 0.025
-    seed: int = 0
-
-
-@dataclass(frozen=True)
-class Stop:
-    """When a run ends: the arguments of `cbl.run`."""
-
-    until: float | None = 1e-8
-    error: str = "belief"
-    stay: float = 1.0
-    max_rounds: int = MAX_ROUNDS
+from cbl.study.tuning import NoStepFound, Race
 
 
 @dataclass(frozen=True)
@@ -52,17 +27,16 @@ class Job:
     def built_problem(self) -> BaseProblem:
         if isinstance(self.problem, BaseProblem):
             return self.problem
-        with _building:
-            return _random_problem(self.network.agents, **asdict(self.problem))
+        return self.problem.drawn(self.network.agents)
 
     @property
     def effort(self) -> float:
         """A rough guess at its share of the work, for the time left."""
         m = self.problem.hypotheses
-        rounds: float = self.stop.max_rounds
+        rounds: float = self.stop.rounds or self.stop.max_rounds
         if self.stop.until is not None:
             thinness = max(1.0, self.network.agents / self.network.degrees.mean() ** 2 / 6)
-            rounds = min(rounds, 1000 * thinness * (1 + 0.05 / (omega_of(self.rule, m) or 1)))
+            rounds = min(rounds, 1000 * thinness * (1 + 0.05 / (self.rule.omega(m) or 1)))
         return self.network.agents * m * max(rounds, 1)
 
 
@@ -76,31 +50,31 @@ class Trial(Job):
     observations: Any = None
 
     def __call__(self) -> dict[str, Any]:
-        stop = asdict(self.stop)
-        cap = stop.pop("max_rounds")
-        stop |= {"observations": self.observations, "record_every": 1 if self.history else None}
+        options = {"observations": self.observations, "record_every": 1 if self.history else None}
         problem = self.built_problem()
         if self.observation_seed is not None:
             problem = with_fixed_observations(problem, self.observation_seed)
-        run = Simulation(problem, self.network, self.rule, seed=self.seed, **stop)
+        run = Simulation(problem, self.network, self.rule, self.stop, seed=self.seed, **options)
         gamma = getattr(run.rule, "gamma", None)
         try:
-            run.advance(min(cap, run.length(None) or cap), Progress(self.rule.label, show=False))
-            result = run.result()
+            result = run.result(Progress(self.rule.label, show=False))
         except DivergenceError:
             return {"gamma": gamma, "outcome": "diverged", "rounds": run.rounds}
-        mark, curves = result.reached or result, result.curves
+        curves = result.curves
         row = {
             "gamma": gamma,
             "outcome": {True: "converged", False: "capped", None: "finished"}[result.converged],
-            "rounds": mark.rounds,
-            "bits": mark.bits,
-            "bits_per_link": mark.bits_per_link,
-            "error": float(curves["error"][-1]) if "error" in curves else math.nan,
+            "rounds": result.rounds,
+            "bits": result.bits,
+            "bits_per_link": result.bits_per_link,
         }
-        if not run.problem.has_truth:
-            row["decision"] = plain(result.decision)
-            row["confidence"] = float(result.beliefs[:, result.leader].mean())
+        if "error" in curves:
+            row["error"] = float(curves["error"][-1])
+        if self.observations is not None:
+            decided = result.reason is None
+            row["decision"] = plain(result.decision) if decided else None
+            row["confidence"] = result.beliefs[:, result.leader].mean().item() if decided else None
+            row |= {"reason": result.reason, "silent_rounds": result.silent_rounds}
         if self.history:
             row["history"] = {name: values.tolist() for name, values in curves.items()}
         return row
@@ -110,17 +84,24 @@ class Trial(Job):
 class Search(Job):
     """One call of `cbl.tune`. Its γ is None if no step size converged."""
 
-    grid: str
+    grid: str | None
     seeds: tuple[int, ...]
     near: float | None = None
+    fresh_problems: bool = False  # each seed then draws the random problem too
+    confirm: bool = True
 
     def __call__(self) -> dict[str, Any]:
-        search: dict[str, Any] = {"grid": self.grid, "seed": self.seeds, "near": self.near}
-        search |= asdict(self.stop) | {"progress": False}
+        runs = [(self._on(seed).built_problem(), seed) for seed in self.seeds]
+        race = Race(runs, self.network, self.rule, self.stop, Progress("tuning", show=False))
         try:
-            return {"gamma": tune(self.built_problem(), self.network, self.rule, **search)}
+            return {"gamma": race.winner(self.grid, self.near, self.confirm)}
         except NoStepFound:
             return {"gamma": None}
+
+    def _on(self, seed: int) -> Job:
+        if self.fresh_problems and isinstance(self.problem, RandomProblem):
+            return replace(self, problem=replace(self.problem, seed=seed))
+        return self
 
     @property
     def effort(self) -> float:

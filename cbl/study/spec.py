@@ -2,6 +2,7 @@
 
 import itertools
 import tomllib
+from dataclasses import fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -13,7 +14,7 @@ from cbl.network import Network
 from cbl.problem import Problem, read_observations
 from cbl.rules import Rule
 from cbl.rules.names import named, options_of
-from cbl.simulate.running import MAX_ROUNDS
+from cbl.simulate import Stop
 from cbl.study.sweeping import MOST_RUNS
 
 T = TypeVar("T")
@@ -25,7 +26,7 @@ Count = Annotated[int, Field(ge=1), _whole]
 Natural = Annotated[int, Field(ge=0)]
 Share = Annotated[float, Field(gt=0, le=1)]
 _RULE_OPTIONS = ("compress", "gamma", "period", "centre", "normalise")
-_RANDOM = ("hypotheses", "signals", "gap", "problem_seed")
+_RANDOM = ("family", "hypotheses", "signals", "gap", "problem_seed")
 _MOST_BYTES = 10**6
 
 
@@ -42,11 +43,11 @@ class Spec(BaseModel):
     problem: str | None = None
     rescale: bool = False
     observations: str | None = None
-    settle: Natural = 0
     empty_rows: Literal["rounds", "skip"] | None = None
+    family: Axis[Literal["close", "planted"]] = ["close"]
     hypotheses: Axis[Annotated[int, Field(ge=2)]] = [400]
     signals: Axis[Annotated[int, Field(ge=2)]] = [20]
-    gap: Axis[Annotated[float, Field(gt=0)]] = [0.025]
+    gap: Axis[Annotated[float, Field(gt=0)]] | None = None
     problem_seed: Axis[Natural] = [0]
     rule: Axis[str] = ["compressed"]
     compress: Axis[str] | None = None
@@ -54,15 +55,17 @@ class Spec(BaseModel):
     period: Axis[Count] | None = None
     centre: Axis[bool] | None = None
     normalise: Axis[bool] | None = None
-    tune: Literal["paper", "fine"] | None = None
+    tune: bool | Literal["paper", "fine"] = False
     tuning_runs: Count = 1
     runs: Annotated[Count, Field(le=MOST_RUNS)] = 1
     seeds: Annotated[list[Natural], Field(min_length=1)] | None = None
-    until: Annotated[float, Field(gt=0, lt=1)] | None = None
+    # `Stop` checks these, and has their defaults.
+    until: float | None = None
     rounds: Count | None = None
-    error: Literal["belief", "distance"] = "belief"
-    stay: Annotated[float, Field(ge=1)] = 1.0
-    max_rounds: Count = MAX_ROUNDS
+    error: str | None = None
+    stay: float | None = None
+    max_rounds: Count | None = None
+    settle: bool | int | None = None
 
 
 def read_spec(path: str | Path) -> tuple[dict[str, Any], list[Path]]:
@@ -105,17 +108,18 @@ def _keywords(spec: Spec, folder: Path) -> dict[str, Any]:
             raise ValueError(f"{one} and {min(clash)} exclude each other")
     if spec.observations and not spec.problem:
         raise ValueError("observations needs problem, the file of likelihoods")
-    keywords = spec.model_dump(
-        include={*_RANDOM, "tune", "tuning_runs", "until", "rounds", "error", "stay", "max_rounds"}
-    )
+    ends = given.intersection(key.name for key in fields(Stop))
+    keywords = spec.model_dump(include={*_RANDOM, "tune", "tuning_runs", *ends})
+    Stop(**{key: keywords[key] for key in ends})
     networks = [_under("network", _network, spec, folder, name) for name in spec.network]
     if spec.problem:
         problem = _under("problem", Problem.read, folder / spec.problem, rescale=spec.rescale)
         keywords["problem"] = problem = problem.without(networks[0].dropped)
         if spec.observations:
             file, agents = folder / spec.observations, networks[0].names
-            how = spec.model_dump(include={"settle", "empty_rows"})
-            keywords["observations"] = read_observations(file, problem, agents=agents, **how)
+            keywords["observations"] = read_observations(
+                file, problem, agents=agents, empty_rows=spec.empty_rows
+            )
     return keywords | {
         "network": networks,
         "rule": _rules(spec),

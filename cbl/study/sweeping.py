@@ -2,9 +2,10 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +14,13 @@ from cbl.checks import whole
 from cbl.compress import Operator
 from cbl.network import Network
 from cbl.problem import BaseProblem, Problem
+from cbl.problem.drawn import RandomProblem
 from cbl.rules import CompressedBeliefs, Rule
-from cbl.simulate.running import MAX_ROUNDS, Simulation
-from cbl.study.jobs import Job, RandomProblem, Search, Stop, Trial
-from cbl.study.tuning import check_grid, omega_of
+from cbl.simulate import Simulation, Stop
+from cbl.simulate.stop import MAX_ROUNDS, STAY
+from cbl.study.identity import describe
+from cbl.study.jobs import Job, Search, Trial
+from cbl.study.tuning import check_search
 from cbl.study.workshop import Workshop
 
 if TYPE_CHECKING:
@@ -32,19 +36,21 @@ def sweep(
     network: Any,
     rule: Any,
     problem: Any = None,
+    family: str | Iterable[str] = "close",
     hypotheses: int | Iterable[int] = 400,
     signals: int | Iterable[int] = 20,
-    gap: float | Iterable[float] = 0.025,
+    gap: float | Iterable[float] | None = None,
     problem_seed: int | Iterable[int] = 0,
     observations: Any = None,
     seeds: Iterable[int] = (0,),
-    tune: str | None = None,
+    tune: bool | str | None = None,
     tuning_runs: int = 1,
     until: float | None = None,
     rounds: int | None = None,
     error: str = "belief",
-    stay: float = 1,
+    stay: float = STAY,
     max_rounds: int = MAX_ROUNDS,
+    settle: bool | int | None = None,
     store: str | Path | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -54,21 +60,20 @@ def sweep(
 
     The arguments up to `problem_seed` each take one value or a list. A network is a `Network`, a
     label or a file. A rule is a `Rule`, or an operator or its label for the paper's rule. A
-    problem is a problem or a file; without one it is `Problem.random`. With `tune="paper"` or
-    `"fine"`, a rule whose γ is not given gets it from `cbl.tune`, on seeds that are not measured.
-    Runs stop as in `cbl.run`; with no `rounds`, `until` or `observations`, at an error of 1e-8.
+    problem is a problem or a file; without one it is random, of the `family` "close"
+    (`Problem.random`) or "planted". With `tune=True`, or a grid's name, a rule whose γ is not given
+    gets it from `cbl.tune`, on seeds that are not measured. Runs stop as in `cbl.run`, except that
+    `observations` settle by default, and that with no other end they stop at an error of 1e-8.
 
-    With a `store`, each finished run is kept in that file, and is never computed again.
+    With a `store`, each finished run is kept in that file, and is not computed again.
     """
-    if rounds is not None:
-        max_rounds = min(whole("rounds", rounds), whole("max_rounds", max_rounds))
-    if until is None and rounds is None and observations is None:
-        until = 1e-8
-    stop = Stop(until, error, float(stay), whole("max_rounds", max_rounds))
+    ends = {"until": until, "error": error, "stay": stay, "max_rounds": max_rounds}
+    stop = Stop.with_defaults(observations is not None, rounds=rounds, settle=settle, **ends)
     if not isinstance(seeds, Iterable):
         raise ValueError(f"seeds must be a list or a range, such as range({seeds!r})")
     workshop = Workshop(store, workers, executor, progress)
     random = {
+        "family": family,
         "hypotheses": hypotheses,
         "signals": signals,
         "gap": gap,
@@ -81,30 +86,52 @@ def sweep(
 
     problems: list[Any]
     if problem is None:
-        problems = [
-            RandomProblem(
-                whole("hypotheses", m, 2),
-                whole("signals", s, 2),
-                float(c1),
-                whole("problem_seed", draw, 0),
-            )
-            for m, s, c1, draw in itertools.product(*(axes[name] for name in random))
-        ]
+        close = "close" in axes["family"]  # then the gaps are for that family alone
+        draws = (
+            RandomProblem(m, s, None if close and kind != "close" else c1, draw, kind)
+            for kind, m, s, c1, draw in itertools.product(*(axes[name] for name in random))
+        )
+        problems = list(dict.fromkeys(draws))
     else:
         problems = [_problem(each) for each in _listed("problem", problem)]
     networks = [Network.parse(str(n)) if not isinstance(n, Network) else n for n in axes["network"]]
     rules = [_rule(each) for each in axes["rule"]]
-    cells = [Job(n, p, r, stop) for n, p, r in itertools.product(networks, problems, rules)]
+    given = cells = [Job(n, p, r, stop) for n, p, r in itertools.product(networks, problems, rules)]
     measured = [whole("a seed", seed, least=0) for seed in axes["seeds"]]
-    for cell in cells:
-        _rehearse(cell, observations, rounds)
-    if tune is not None:
+    for cell in cells:  # so that a mistake shows before any work is done
+        Simulation(cell.built_problem(), cell.network, cell.rule, stop, observations=observations)
+    if tune:
         first = max(TUNING_SEED, max(measured) + 1)
-        cells = tuned(
-            cells, workshop, tune, range(first, first + whole("tuning_runs", tuning_runs))
-        )
-    trials = [trial(cell, seed, observations=observations) for cell in cells for seed in measured]
-    return tabulate(trials, workshop)
+        unmeasured = range(first, first + whole("tuning_runs", tuning_runs))
+        cells = tuned(cells, workshop, None if tune is True else tune, unmeasured)
+    table = tabulate(
+        [trial(cell, seed, observations=observations) for cell in cells for seed in measured],
+        workshop,
+    )
+    for name in ("network", "rule"):
+        table[name] = _distinct_labels([getattr(cell, name) for cell in given for _ in measured])
+    return table
+
+
+def _distinct_labels(things: Sequence[Any]) -> list[str]:
+    """Where different networks or rules share a label, each gets a number too: graph #2."""
+    namesakes: defaultdict[str, list[Any]] = defaultdict(list)
+    for thing in {id(thing): thing for thing in things}.values():
+        namesakes[thing.label].append(thing)
+    labels = {}
+    for label, group in namesakes.items():
+        contents = [_beside_gamma(thing) if len(group) > 1 else "" for thing in group]
+        numbers = {content: j for j, content in enumerate(dict.fromkeys(contents), start=1)}
+        for thing, content in zip(group, contents, strict=True):
+            labels[id(thing)] = f"{label} #{numbers[content]}" if len(numbers) > 1 else label
+    return [labels[id(thing)] for thing in things]
+
+
+def _beside_gamma(thing: Network | Rule) -> str:
+    """What tells it from another, apart from γ, which has a column of its own."""
+    if isinstance(thing, Network):
+        return thing.fingerprint
+    return describe([type(thing), vars(thing) | {"gamma": None}])
 
 
 def trial(cell: Job, seed: int, **options: Any) -> Trial:
@@ -114,27 +141,21 @@ def trial(cell: Job, seed: int, **options: Any) -> Trial:
 def tuned(
     cells: Sequence[Job],
     workshop: Workshop,
-    grid: str,
+    grid: str | None,
     seeds: Iterable[int],
     near: Sequence[float | None] | None = None,
+    **options: Any,
 ) -> list[Job]:
-    """The cells, each with its best γ. Where none converges, the rule stays as it was."""
-    check_grid(grid)
-    searches = {
-        i: Search(
-            cell.network,
-            cell.problem,
-            cell.rule,
-            cell.stop,
-            grid,
-            tuple(seeds),
-            near[i] if near else None,
-        )
-        for i, cell in enumerate(cells)
-        if getattr(cell.rule, "gamma", 1) is None
-    }
-    if any(search.stop.until is None for search in searches.values()):
-        raise ValueError("tune needs until: it looks for the γ that reaches that error soonest")
+    """The cells, each with its best γ. Where none converges, the rule stays as it was.
+
+    The options are those of `Search`.
+    """
+    searches = {}
+    for i, cell in enumerate(cells):
+        check_search(grid, cell.stop)
+        if getattr(cell.rule, "gamma", 1) is None:
+            setting = cell.network, cell.problem, cell.rule, cell.stop
+            searches[i] = Search(*setting, grid, tuple(seeds), near[i] if near else None, **options)
     found = workshop.results(list(searches.values()), "tuning")
     result = list(cells)
     for i, best in zip(searches, found, strict=True):
@@ -148,25 +169,23 @@ def tabulate(trials: Sequence[Trial], workshop: Workshop, title: str = "runs") -
     results = workshop.results(trials, title)
     blank = dict.fromkeys(_OUTCOME, math.nan)
     rows = [_settings(t) | blank | result for t, result in zip(trials, results, strict=True)]
-    return pd.DataFrame(rows).astype(dict.fromkeys(("omega", "gamma"), float))
+    table = pd.DataFrame(rows)
+    if "decision" in table:  # beside a None, pandas would turn whole numbers into floats
+        table["decision"] = pd.Series([row.get("decision") for row in rows], dtype=object)
+    real = {"gap", "omega", "gamma", "confidence"}.intersection(table)
+    return table.astype(dict.fromkeys(real, float))
 
 
 def _settings(run: Trial) -> dict[str, Any]:
     problem, m = run.problem, run.problem.hypotheses
     row = {"network": run.network.label, "agents": run.network.agents, "hypotheses": m}
     if isinstance(problem, RandomProblem):
-        row |= {"signals": problem.signals, "gap": problem.gap, "problem_seed": problem.seed}
+        row |= {"family": problem.family, "signals": problem.signals, "gap": problem.gap}
+        row |= {"problem_seed": problem.seed}
     else:
         row |= {"problem": problem.fingerprint[:12]}
-    rule = {"rule": run.rule.label, "period": run.rule.period, "omega": omega_of(run.rule, m)}
+    rule = {"rule": run.rule.label, "period": run.rule.period, "omega": run.rule.omega(m)}
     return row | rule | {"seed": run.seed}
-
-
-def _rehearse(cell: Job, observations: Any, rounds: int | None) -> None:
-    """Set the cell up without running it, so that a mistake shows before any work is done."""
-    options = asdict(cell.stop) | {"observations": observations}
-    del options["max_rounds"]
-    Simulation(cell.built_problem(), cell.network, cell.rule, **options).length(rounds)
 
 
 def _listed(name: str, value: Any) -> Sequence[Any]:

@@ -1,25 +1,25 @@
-"""The step size γ that converges in the fewest rounds."""
+"""The stable step size γ that converges in the fewest rounds."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
-from typing import Any
 
 import numpy as np
 
-from cbl.checks import fraction, whole
+from cbl.checks import fraction
 from cbl.compress import Operator
 from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.progress import Progress
 from cbl.rules import CompressedBeliefs, Rule
-from cbl.simulate.running import MAX_ROUNDS, DivergenceError, Simulation
+from cbl.simulate import DivergenceError, Simulation, Stop, stability
+from cbl.simulate.stop import MAX_ROUNDS, STAY, UNTIL
 
 GRIDS = ("paper", "fine")
 _OCTAVE = 4  # the grid is γ = min(1, ω 2^(e/4)), for whole e
 _PAPER = range(-2 * _OCTAVE, 2 * _OCTAVE + 1, _OCTAVE)  # ω/4, ω/2, ω, 2ω, 4ω
 _LOWEST = -12 * _OCTAVE
+_FRESH_SEEDS = 2
 
 
 class NoStepFound(ArithmeticError):
@@ -31,94 +31,142 @@ def tune(
     network: Network,
     rule: Operator | Rule,
     *,
-    grid: str = "paper",
+    grid: str | None = None,
     near: float | None = None,
     seed: int | Sequence[int] = 0,
-    until: float = 1e-8,
+    until: float = UNTIL,
     error: str = "belief",
-    stay: float = 1,
+    stay: float = STAY,
     max_rounds: int = MAX_ROUNDS,
+    rounds: int | None = None,
+    settle: bool | int = False,
     progress: bool = True,
 ) -> float:
-    """The γ that reaches `until` soonest, for an operator or a rule; over several seeds, in sum.
+    """The stable γ that reaches `until` soonest, for an operator or a rule; over seeds, in sum.
 
-    The paper's grid is ω/4, ω/2, ω, 2ω and 4ω, capped at 1. The fine grid takes every doubling
-    from ω/4 to 1, then climbs from the best in steps of √2 and of 2^¼; with `near`, it climbs
-    from that γ in steps of 2^¼ alone. Candidates race, so that none runs much longer than the
-    winner. The winner may be close to diverging: measure it on other seeds.
+    The paper's grid is ω/4, ω/2, ω, 2ω and 4ω, capped at 1. With no grid named, the search goes on
+    doubling or halving past its edge. The fine grid takes every doubling from ω/4 to 1, then
+    climbs from the best in steps of √2 and of 2^¼; with `near`, it climbs from that γ in steps of
+    2^¼ alone. Candidates race, so that none runs much longer than the winner.
+
+    Unless it is proved stable, the winner must survive long runs on fresh seeds, the paper's rule
+    at a step 9% larger; with `settle`, silent rounds too. If it does not, a smaller one wins.
     """
     rule = CompressedBeliefs(rule) if isinstance(rule, Operator) else rule
-    check_grid(grid)
-    if not hasattr(rule, "gamma"):
-        raise ValueError(f"{rule!r} has no step size gamma to tune")
-    seeds, cap = np.atleast_1d(seed).tolist(), whole("max_rounds", max_rounds)
-    if not seeds:
-        raise ValueError("tuning needs at least one seed")
-    omega = omega_of(rule, problem.hypotheses) or 1.0
-    top = math.ceil(-_OCTAVE * math.log2(omega))
-    stop: dict[str, Any] = {"until": fraction("until", until), "error": error, "stay": stay}
-
-    @cache
-    def runner(e: int) -> _Runner:
-        gamma = min(1.0, omega * 2 ** (e / _OCTAVE))
-        tried = replace(rule, gamma=gamma)  # type: ignore[type-var]
-        return _Runner(gamma, [Simulation(problem, network, tried, seed=s, **stop) for s in seeds])
-
+    stop = Stop(until, error, stay, max_rounds, rounds, settle)
+    runs = [(problem, each) for each in np.atleast_1d(seed).tolist()]
     with Progress(f"tuning {rule.label}", show=progress) as bar:
-
-        def fastest(exponents: Iterable[int]) -> int:
-            field = sorted({min(max(e, _LOWEST), top) for e in exponents})
-            while not runner(leader := min(field, key=lambda e: runner(e).spent)).done:
-                runner(leader).advance(cap, bar)
-            return leader
-
-        if grid == "paper":
-            best = fastest(_PAPER)
-        elif near is None:
-            best = fastest(range(_PAPER[0], top + _OCTAVE, _OCTAVE))
-            best = _climb(fastest, best, [_OCTAVE, 2, 1])
-        else:
-            best = _climb(fastest, round(_OCTAVE * math.log2(fraction("near", near) / omega)), [1])
-    if runner(best).spent == math.inf:
-        raise NoStepFound(
-            f"no step size on the {grid} grid brings {rule.label} to an error of {until:g} "
-            f"within {cap:,} rounds"
-        )
-    return runner(best).gamma
+        return Race(runs, network, rule, stop, bar).winner(grid, near)
 
 
-def omega_of(rule: Rule, m: int) -> float | None:
-    operator = getattr(rule, "operator", None)
-    return None if operator is None else operator.omega(m)
-
-
-def check_grid(grid: str) -> None:
-    if grid not in GRIDS:
+def check_search(grid: str | None, stop: Stop) -> None:
+    if grid is not None and grid not in GRIDS:
         raise ValueError(f"the grid must be one of {GRIDS}, got {grid!r}")
+    if stop.until is None:
+        raise ValueError("tune needs until: it looks for the γ that reaches that error soonest")
 
 
-def _climb(fastest: Callable[[Iterable[int]], int], best: int, strides: list[int]) -> int:
-    """Ties go to the smaller step, so the climb descends while every candidate fails."""
-    for stride in strides:
-        while (better := fastest([best - stride, best, best + stride])) != best:
-            best = better
-    return best
+class Race:
+    """Step sizes, by their exponents e, on the same pairs of problem and seed."""
+
+    def __init__(
+        self,
+        runs: Sequence[tuple[BaseProblem, int]],
+        network: Network,
+        rule: Rule,
+        stop: Stop,
+        bar: Progress,
+    ) -> None:
+        if not hasattr(rule, "gamma"):
+            raise ValueError(f"{rule!r} has no step size gamma to tune")
+        if not runs:
+            raise ValueError("tuning needs at least one seed")
+        self.runs, self.network, self.rule, self.stop, self.bar = runs, network, rule, stop, bar
+        self.m = runs[0][0].hypotheses
+        self.omega = rule.omega(self.m) or 1.0
+        self.top = math.ceil(-_OCTAVE * math.log2(self.omega))
+        self.unstable = self.top + 1  # from here up
+        self.candidates: dict[int, _Candidate] = {}
+
+    def winner(self, grid: str | None, near: float | None, confirm: bool = True) -> float:
+        """Without `confirm` it is the paper's choice: the fastest, even if it diverges later."""
+        check_search(grid, self.stop)
+        while self._spent(best := self._search(grid, near)) < math.inf:
+            if not confirm or self._is_stable(best):
+                return self._gamma(best)
+            self.unstable = best
+        raise NoStepFound(
+            f"no step size on the {grid or 'default'} grid is stable and brings {self.rule.label} "
+            f"to an error of {self.stop.until:g} within {self.stop.last_round(self.stop.rounds):,} "
+            "rounds"
+        )
+
+    def _search(self, grid: str | None, near: float | None) -> int:
+        if grid == "paper":
+            return self._fastest(_PAPER)
+        if near is not None:
+            start = round(_OCTAVE * math.log2(fraction("near", near) / self.omega))
+            return self._climb(start, [1])
+        if grid is None:
+            return self._climb(self._fastest(_PAPER), [_OCTAVE])
+        best = self._fastest(range(_PAPER[0], self.top + _OCTAVE, _OCTAVE))
+        return self._climb(best, [_OCTAVE, 2, 1])
+
+    def _climb(self, best: int, strides: list[int]) -> int:
+        """Ties go to the smaller step, so the climb descends while every candidate fails."""
+        for stride in strides:
+            while (better := self._fastest([best - stride, best, best + stride])) != best:
+                best = better
+        return best
+
+    def _fastest(self, exponents: Iterable[int]) -> int:
+        field = sorted({min(max(e, _LOWEST), self.top) for e in exponents})
+        while self._spent(leader := min(field, key=self._spent)) < math.inf:
+            if not self.candidates[leader].advance(self.bar):
+                break
+        return leader
+
+    def _spent(self, e: int) -> float:
+        if e >= self.unstable:
+            return math.inf
+        if e not in self.candidates:
+            rule = self._rule(e)
+            self.candidates[e] = _Candidate(
+                [Simulation(p, self.network, rule, self.stop, seed=seed) for p, seed in self.runs]
+            )
+        return self.candidates[e].spent
+
+    def _is_stable(self, e: int) -> bool:
+        rule, fresh = self._rule(e), 1 + max(seed for _, seed in self.runs)
+        return rule.proved_stable(self.network, self.m) or not stability.divergence(
+            self.runs[0][0],
+            self.network,
+            stability.with_margin(rule),
+            range(fresh, fresh + _FRESH_SEEDS),
+            self.bar,
+            settling=bool(self.stop.settle),
+        )
+
+    def _gamma(self, e: int) -> float:
+        return min(1.0, self.omega * 2 ** (e / _OCTAVE))
+
+    def _rule(self, e: int) -> Rule:
+        return replace(self.rule, gamma=self._gamma(e))  # type: ignore[type-var]
 
 
-class _Runner:
-    """One candidate. `spent` is a lower bound on its rounds, and exact once it is done."""
+class _Candidate:
+    """One step size. `spent` is a lower bound on its rounds, and exact once its runs have ended."""
 
-    def __init__(self, gamma: float, runs: list[Simulation]) -> None:
-        self.gamma, self.runs = gamma, runs
+    def __init__(self, runs: list[Simulation]) -> None:
+        self.runs = runs
         self.spent: float = 0
 
-    @property
-    def done(self) -> bool:
-        return not self.runs
-
-    def advance(self, cap: int, bar: Progress) -> None:
+    def advance(self, bar: Progress) -> bool:
+        """Run a little further. Returns whether there was anything left to run."""
+        if not self.runs:
+            return False
         run = self.runs[0]
-        before = run.rounds
+        before, cap = run.rounds, run.plan.last_round
         try:
             run.advance(min(cap, before + max(64, before // 16)), bar)
             failed = not run.finished and run.rounds == cap
@@ -127,3 +175,4 @@ class _Runner:
         self.spent += math.inf if failed else run.rounds - before
         if failed or run.finished:
             self.runs = [] if failed else self.runs[1:]
+        return True

@@ -18,15 +18,17 @@ RULE = cbl.CompressedBeliefs(cbl.TopK(3), 0.1)
 def test_until_stops_at_the_exact_round(error, stay):
     result = cbl.run(PROBLEM, NETWORK, RULE, until=1e-3, error=error, stay=stay)
     target, met = np.eye(30)[PROBLEM.optimal[0]], {}
-    for state in cbl.trace(PROBLEM, NETWORK, RULE, rounds=result.rounds):
+    for state in cbl.trace(PROBLEM, NETWORK, RULE, rounds=stay * result.rounds):
         gaps = softmax(state.Y, axis=1) - target
         met[state.round] = (
             gaps.max() if error == "belief" else np.linalg.norm(gaps, axis=1).mean()
         ) < 1e-3
     first = next(t for t in met if all(met.get(s) for s in range(t, stay * t + 1)))
-    assert (result.converged, result.reached.rounds, result.rounds) == (True, first, stay * first)
+    assert (result.converged, result.reached.rounds, result.rounds) == (True, first, first)
     assert result.bits == result.rounds * RULE.operator.bits(30) * NETWORK.links
-    np.testing.assert_allclose(result.beliefs, softmax(state.Y, axis=1), atol=1e-12)
+    then = cbl.run(PROBLEM, NETWORK, RULE, rounds=first)
+    assert np.array_equal(result.log_beliefs, then.log_beliefs)
+    assert result.history.equals(then.history)
 
 
 def test_200_000_rounds_keep_their_slope_in_a_short_history():

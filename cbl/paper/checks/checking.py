@@ -1,11 +1,10 @@
 """Each check of a user's setting, and when it applies."""
 
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-import theory
 from cbl.checks import fraction, whole
 from cbl.compress import Operator
 from cbl.network import Network
@@ -16,14 +15,16 @@ from cbl.paper.bounds.result import QUANTITIES, Side
 from cbl.paper.checks import exact, omega
 from cbl.paper.checks.result import VIOLATED, Check, Checks
 from cbl.problem import BaseProblem
+from cbl.progress import Progress
 from cbl.rules import CompressedBeliefs, Rule
-from cbl.simulate import DivergenceError
+from cbl.simulate import DivergenceError, stability
 from cbl.simulate.feed import matched
 
 _ASSUMPTION = "assumption-1", "Assumption 1, with ℓ ≤ 1"
 _OMEGA = "omega", "The operator keeps to its ω (Eq. 2)"
 _STEP = "step-size", "The step size is stable"
 _ROUNDING = 1e-9
+_TRIALS = 3
 
 
 def check(
@@ -63,14 +64,15 @@ def check(
     operator = getattr(resolved, "compressor", getattr(resolved, "operator", None))
     ratio = _omega(operator, m, offers, seed)
 
-    found: Bounds | str
-    if reason := other_rule or outside or "the operator breaks Eq. 2" * (ratio.status == VIOLATED):
-        step, found = Check.skipped(*_STEP, reason), reason
-    else:
-        step = _step_size(network, cast(CompressedBeliefs, rule), m)
-        found = bounds(problem, network, rule, rounds=rounds, rho=rho, seed=seed, progress=progress)
+    found: Bounds | str | None = other_rule or outside
+    if not found and ratio.status == VIOLATED:
+        found = "the operator breaks Eq. 2"
     if divergence:
         step = Check.of(*_STEP, False, divergence)
+    else:
+        step = _step_size(problem, network, resolved, found, seed, progress)
+    if not found:
+        found = bounds(problem, network, rule, rounds=rounds, rho=rho, seed=seed, progress=progress)
     return Checks([_assumption(problem, outside), ratio, step, *identities, *_bounds(found)])
 
 
@@ -95,17 +97,29 @@ def _omega(operator: Operator | None, m: int, offers: list[np.ndarray], seed: in
     return Check.of(*_OMEGA, True, f"on the worst of {found.vectors} vectors, {numbers}{chance}")
 
 
-def _step_size(network: Network, rule: CompressedBeliefs, m: int) -> Check:
-    gamma, ratio = rule.step_size(network, m), rule.operator.omega(m)
-    limit = theory.step_size("critical", delta=network.delta, beta=network.beta, omega=ratio)
-    if gamma < limit:
-        detail = f"γ = {gamma:.4g} is below γ_crit = {limit:.4g}, so Theorem 1 applies"
-        return Check.of(*_STEP, True, detail)
-    reason = (
-        f"γ = {gamma:.4g} is not below γ_crit = {limit:.4g}, so nothing is guaranteed. "
-        "The operator may bear it: the run did not diverge in the rounds checked"
-    )
-    return Check.skipped(*_STEP, reason)
+def _step_size(
+    problem: BaseProblem, network: Network, rule: Rule, doubt: Any, seed: int, progress: bool
+) -> Check:
+    """By the theorem, unless there is a reason to doubt that it applies; or else by trial."""
+    m = problem.hypotheses
+    if not doubt and isinstance(rule, CompressedBeliefs):
+        gamma, limit = rule.step_size(network, m), rule.critical_step(network, m)
+        if gamma < limit:
+            detail = f"γ = {gamma:.4g} is below γ_crit = {limit:.4g}, so Theorem 1 applies"
+            return Check.of(*_STEP, True, detail)
+        doubt = f"γ = {gamma:.4g} is not below γ_crit = {limit:.4g}, so nothing is guaranteed"
+    if getattr(rule, "gamma", None) is None or not problem.has_truth:
+        return Check.skipped(*_STEP, doubt)
+    seeds, pushed = range(seed, seed + _TRIALS), stability.with_margin(rule)
+    with Progress("trying the step size", show=progress) as bar:
+        if divergence := stability.divergence(problem, network, rule, seeds, bar):
+            return Check.of(*_STEP, False, divergence)
+        tried = f"It lasted through {_TRIALS} runs of {stability.trial_rounds(rule, m):,} rounds"
+        if pushed is not rule and stability.divergence(problem, network, pushed, seeds, bar):
+            tried += (
+                f", but a step {stability.MARGIN - 1:.0%} larger did not: a longer run may fail"
+            )
+    return Check.skipped(*_STEP, f"{doubt}. {tried}")
 
 
 def _bounds(found: Bounds | str) -> Iterator[Check]:

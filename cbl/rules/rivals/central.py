@@ -17,6 +17,7 @@ class CentralBayes(ArrayRule):
     """
 
     label = "centralised Bayes"
+    sums_evidence = True
 
     def begin(self, network: Network, log_prior: np.ndarray) -> Step:
         total = log_prior.mean(axis=0)

@@ -24,6 +24,7 @@ class SpanningTree(ArrayRule):
     """
 
     period: int = 200
+    sums_evidence = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "period", whole("period", self.period, most=LONGEST_PERIOD))

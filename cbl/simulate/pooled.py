@@ -1,0 +1,58 @@
+"""The pooled evidence: what agents who go on talking come to believe, and whether they have."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from cbl.files.names import listed
+from cbl.kernel.jit import compiled
+from cbl.kernel.loop import Block
+from cbl.kernel.rows import add_scaled
+from cbl.rules import Rule
+
+_TIE = 1e-12  # relative to the size of the sums: a smaller lead is rounding
+
+
+def add_evidence(total: np.ndarray, block: Block) -> None:
+    """total += every row that the block's steps use, as often as they use it."""
+    _add_rows(total, block.rows, np.bincount(block.index.ravel()))
+
+
+@compiled
+def _add_rows(total: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> None:
+    for j in range(counts.size):
+        if counts[j]:
+            add_scaled(total, float(counts[j]), rows[j])
+
+
+def log_posterior(rule: Rule, n: int, log_prior: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    """From sums over n agents. Gossip averages priors and evidence alike, so each prior counts."""
+    return (log_prior / n if rule.sums_evidence else log_prior) + evidence
+
+
+def leaders(posterior: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(posterior >= posterior.max() - _TIE * abs(posterior).max())
+
+
+def squared_distance(log_weights: np.ndarray, goal: np.ndarray) -> float:
+    """From the agents' log-beliefs to the goal, up to each row's normalisation."""
+    return float((log_weights - goal).var(axis=1).sum())
+
+
+def why_undecided(
+    choices: np.ndarray, posterior: np.ndarray, names: Sequence[Hashable], silent_rounds: int | None
+) -> str | None:
+    """Why agents who lead with these hypotheses have no decision. None if they have one."""
+    best = leaders(posterior)
+    named = listed([names[v] for v in best])
+    if best.size > 1:
+        return f"the pooled evidence is tied between {named}"
+    if not (behind := np.count_nonzero(choices != best[0])):
+        return None
+    fact = (
+        f"{behind:,} of {choices.size:,} agents do not lead with {named}, "
+        "the hypothesis of the pooled evidence"
+    )
+    if silent_rounds is None:
+        return f"{fact}: settle=True (--settle true) lets them go on talking"
+    return f"{fact}, after {silent_rounds:,} silent rounds"
