@@ -66,7 +66,7 @@ def run(setup: Setup, *, progress: bool = True, **options: Any) -> Result | None
     if plan is None or endings is None:
         return None
     ending = _merged(endings, owner)
-    plan.warn_if_cut_short(ending)
+    plan.warn_if_doubtful(ending)
     return plan.result(ending)
 
 

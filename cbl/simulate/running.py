@@ -65,7 +65,7 @@ def run(
     plan = simulation.plan
     with Progress(plan.rule.label, None if stop.settle else plan.length, progress) as bar:
         ending = simulation.finish(plan.last_round, stop, bar)
-    plan.warn_if_cut_short(ending)
+    plan.warn_if_doubtful(ending)
     return plan.result(ending)
 
 
@@ -113,22 +113,25 @@ class Plan:
     def last_round(self) -> int:
         return self.stop.last_round(self.length)
 
-    def warn_if_cut_short(self, ending: Ending) -> None:
+    def warn_if_doubtful(self, ending: Ending) -> None:
         stop, since = self.stop, ending.met_since
-        if stop.until is None or ending.converged:
+        if stop.until is None:
             return
-        if since is not None:
-            warnings.warn(
-                f"the error has been below {stop.until:g} since round {since:,}, but the run ended "
-                f"at round {self.last_round:,}, and stay = {stop.stay:g} needs it there through "
-                f"round {math.ceil(stop.stay * since):,}",
-                stacklevel=3,
+        error = f"the error is below {stop.until:g}"
+        if ending.converged and ending.rounds == 0:
+            doubt = f"{error} under the prior, so the run took no step: ask for a smaller one"
+        elif not ending.converged and since is not None:
+            doubt = (
+                f"{error} since round {since:,}, but stay = {stop.stay:g} needs it there through "
+                f"round {math.ceil(stop.stay * since):,}, and the run ended at {self.last_round:,}"
             )
-        elif self.last_round != self.length:
-            warnings.warn(
-                f"the error is not yet below {stop.until:g} after max_rounds = {stop.max_rounds:,}",
-                stacklevel=3,
+        elif not ending.converged and self.last_round != self.length:
+            doubt = (
+                f"the error is not yet below {stop.until:g} after max_rounds = {stop.max_rounds:,}"
             )
+        else:
+            return
+        warnings.warn(doubt, stacklevel=3)
 
     def result(self, ending: Ending) -> Result:
         reason, choices = None, ending.log_weights.argmax(axis=1)

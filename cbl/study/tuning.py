@@ -113,9 +113,11 @@ class Race:
         return self._climb(best, [_OCTAVE, 2, 1])
 
     def _climb(self, best: int, strides: list[int]) -> int:
-        """Ties go to the smaller step, so the climb descends while every candidate fails."""
+        """To a neighbour that is faster, or downward while every candidate fails."""
         for stride in strides:
             while (better := self._fastest([best - stride, best, best + stride])) != best:
+                if self._spent(better) == self._spent(best) < math.inf:
+                    break
                 best = better
         return best
 

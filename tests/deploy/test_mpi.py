@@ -62,7 +62,7 @@ def test_ranks_equal_the_simulator(outcomes, ranks, name):
     assert isinstance(found, cbl.Result), found
     assert others == [(None, [])] * (ranks - 1)
     np.testing.assert_allclose(found.log_beliefs, expected.log_beliefs, rtol=0, atol=1e-9)
-    for field in ("rounds", "bits", "links", "converged", "reached", "agent_names"):
+    for field in ("rounds", "bits", "links", "converged", "reached", "agent_names", "reason"):
         assert getattr(found, field) == getattr(expected, field), field
     assert found.settings | {"rule": 0} == expected.settings | {"rule": 0}  # it may hold an address
     pd.testing.assert_frame_equal(found.history, expected.history, rtol=0, atol=1e-9)
@@ -72,7 +72,7 @@ def test_ranks_equal_the_simulator(outcomes, ranks, name):
 def test_the_cases_exercise_each_way_to_stop():
     until, stay, distance = (simulated(name)[0] for name in ("until", "stay", "distance"))
     assert min(each.reached.rounds for each in (until, stay, distance)) > 10
-    assert stay.rounds > stay.reached.rounds
+    assert min(simulated(name)[0].silent_rounds for name in ("settled", "gossip settled")) > 3
     assert simulated("met at once")[0].reached.rounds == 0
     assert "max_rounds" in simulated("cut short")[1][0]
 

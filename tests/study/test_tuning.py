@@ -41,7 +41,7 @@ def test_the_fine_search_beats_its_neighbours(near):
 
 
 def test_a_users_operator_is_tuned_too():
-    assert cbl.tune(PROBLEM, NETWORK, Dropout(), until=0.1) in (0.125, 0.25, 0.5, 1)
+    assert cbl.tune(PROBLEM, NETWORK, Dropout(), until=0.01) in (0.125, 0.25, 0.5, 1)
 
 
 def test_failures_are_named():
