@@ -7,6 +7,7 @@ import numpy as np
 import sympy
 
 from cbl.network import Network
+from cbl.paper.claims import cases
 from cbl.paper.claims.ledger import claim
 from cbl.paper.claims.outcomes import (
     HOLDS,
@@ -20,7 +21,7 @@ from cbl.paper.claims.outcomes import (
 from cbl.problem import Problem
 from cbl.rules import BatchedGossip
 from cbl.rules.batched import UPTAKE
-from cbl.simulate import run
+from cbl.simulate import run, trace
 
 GROUP = "Beyond the paper: batched gossip (not peer-reviewed)"
 
@@ -35,6 +36,56 @@ def _mode() -> tuple[sympy.Matrix, sympy.Matrix]:
     f = -w * (y + e)
     after = sympy.Matrix([y + f + u, b * (u + sympy.Rational(str(UPTAKE)) * f)])
     return after.jacobian([y, u]), after.jacobian([e])
+
+
+@claim(
+    "batched-rule",
+    title="The engine's batched gossip is the rule that is analysed",
+    group=GROUP,
+    statement="Its messages, bits, flows, momentum and beliefs follow the recurrence of "
+    "docs/batched-gossip.md.",
+    formula=r"u \leftarrow b\,(u + 0.7 f), \qquad "
+    r"b = \left(1 - \sqrt{(1-\lambda_2)/\beta}\right)^2",
+    assumptions="β and λ₂ are the network's.",
+    method="The recurrence is written out in NumPy. Each of the engine's messages must be the "
+    "rounding of what the recurrence offers, which then goes on from that message. The quantiser's "
+    "cap is the problem's in one run, and low enough to bind in another.",
+    recorded=HOLDS,
+)
+def rule() -> Iterator[Outcome]:
+    network, rng = Network.from_graph(nx.lollipop_graph(4, 4)), np.random.default_rng(0)
+    tables = rng.dirichlet(np.ones(4), (8, 9)), rng.dirichlet(np.ones(4), 8)
+    problem = Problem(*tables, prior=rng.dirichlet(np.ones(9), 8))
+    seen = cases.signals(problem, 300)
+    for alpha in (None, 0.9):
+        yield from _followed(problem, network, BatchedGossip(3, alpha=alpha), seen)
+
+
+def _followed(
+    problem: Problem, network: Network, rule: BatchedGossip, seen: np.ndarray
+) -> Iterator[Outcome]:
+    A, cap = network.matrix.toarray(), -rule.period * np.log(rule.alpha or problem.alpha)
+    b = (1 - np.sqrt((1 - network.lambda2) / network.beta)) ** 2
+    totals = np.log(problem.prior) + cases.evidence(problem, seen).cumsum(axis=0)
+    F = u = h = Y = np.zeros_like(problem.prior)
+    beliefs, levels, bits = [], [], 0
+    for k, state in enumerate(trace(problem, network, rule, observations=seen), start=1):
+        F, u, h, Y = (k / max(1, k - 1) * each for each in (F, u, h, Y))
+        L = totals[k * rule.period - 1]
+        d = L - L.mean(axis=1, keepdims=True) + F - h
+        D = np.minimum(np.sqrt((d**2).mean(axis=1, keepdims=True)), cap)
+        z = np.rint(state.messages / D)
+        levels.append(np.maximum(abs(state.messages / D - z), abs(d / D - z) - 1 / 2))
+        bits += network.degrees @ (32 + (1 + abs(z) + (z != 0)).sum(axis=1))
+        h = h + state.messages
+        f, a = (A @ h - h) / network.beta, np.clip(5 / k, 1 / 16, 1)
+        Y = (1 - a) * Y + a * (h + f + u)
+        F, u = F + f + u, b * (u + 0.7 * f)
+        beliefs.append(state.Y - Y)
+    yield vanishes("Messages, in steps D", levels, tolerance=1e-3)  # D travels in 32 bits
+    yield vanishes("Log-beliefs", beliefs, tolerance=1e-9)
+    result = run(problem, network, rule, observations=seen, rounds=len(seen), progress=False)
+    yield vanishes("Bits", result.bits - bits, tolerance=0)
 
 
 @claim(

@@ -31,6 +31,7 @@ GROUPS = (
     THEOREMS := "The theorems",
     STEPS := "Steps in the proofs",
     READINGS := "Other readings, which we do not hold against the paper",
+    MEASUREMENTS := "What the measurements rest on",
     SHARPER := "Sharper statements (not peer-reviewed)",
 )
 

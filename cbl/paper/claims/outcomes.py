@@ -127,7 +127,8 @@ def vanishes(what: str, residuals: Any, tolerance: float = 1e-10) -> Outcome:
     if not residuals.size:
         return Outcome(UNDECIDED, f"{what}: there were no inputs.")
     which = f"largest of {residuals.size:,} residuals" if residuals.size > 1 else "residual"
-    evidence = f"{what}: the {which} is {residuals.max():.2g}, against {tolerance:g} for rounding."
+    allowance = f", against {tolerance:g} for rounding" if tolerance else ""
+    evidence = f"{what}: the {which} is {residuals.max():.2g}{allowance}."
     return Outcome(HOLDS if residuals.max() <= tolerance else REFUTED, evidence, residuals.size)
 
 
