@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import sys
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ def fraction(name: str, value: Any, include_one: bool = True) -> float:
 def real_array(name: str, value: Any, *axes: str) -> np.ndarray:
     """The value as a float64 array with these axes."""
     layout = f"[{', '.join(axes)}]"
+    if is_masked(value):
+        raise ValueError(f"{name} must not have masked entries: fill them in, or leave them out")
     try:
         array = np.asarray(value).astype(np.float64, casting="same_kind", copy=False)
     except (TypeError, ValueError) as error:
@@ -40,13 +43,42 @@ def real_array(name: str, value: Any, *axes: str) -> np.ndarray:
     return array
 
 
+def is_masked(value: Any) -> bool:
+    """Whether a NumPy mask hides any entry. `np.asarray` would expose it, even in a list."""
+    if not isinstance(value, list | tuple):
+        return isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value)
+    nested = any(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, value)))
+    return nested and any(map(is_masked, value))
+
+
+def unmasked(value: Any, gap: Any) -> Any:
+    """The array or nested lists, with `gap` in place of each masked entry."""
+    if not is_masked(value):
+        return value
+    if isinstance(value, list | tuple):
+        return [unmasked(each, gap) for each in value]
+    return np.where(value.mask, np.array(gap), value.data)[()]
+
+
 def fits_in_memory(what: str, size: float) -> None:
     """Refuse a job of this many bytes at once, rather than be killed part of the way through."""
-    if size > 2**26 and size > (memory := psutil.virtual_memory().total):
+    if size > 2**26 and size > (memory := _usable_memory()):
         raise ValueError(
             f"{what} needs about {size / 1e9:,.1f} GB of memory, "
-            f"and this machine has {memory / 1e9:,.1f} GB"
+            f"and this process can have {memory / 1e9:,.1f} GB"
         )
+
+
+def _usable_memory() -> int:
+    """The machine's bytes, or what `ulimit -v` or `ulimit -d` leaves of them."""
+    limits = [psutil.virtual_memory().total]
+    if sys.platform == "linux":
+        process = psutil.Process()
+        used = process.memory_info()
+        for kind, spent in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                limits.append(max(0, limit - spent))
+    return min(limits)
 
 
 def usable_cores() -> int:

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from cbl.checks import fits_in_memory, fraction, real_array, whole
 from cbl.files.graph import Graph
-from cbl.files.names import Names, fingerprint, listed
+from cbl.files.names import Dropped, Names, fingerprint, listed
 from cbl.files.opening import reading
 from theory import spectra
 
@@ -36,7 +36,7 @@ class Network:
 
     ids: Names | None = None  # a file's identifiers, where `names` are its labels
     positions: np.ndarray | None = None  # [agent, 2], if it was read from positions
-    dropped: Names = ()  # the nodes that `largest` left out
+    dropped = Dropped()  # the nodes that `largest` left out
     _recipe: dict[str, Any] | None = None
 
     def __init__(
@@ -141,10 +141,14 @@ class Network:
 
     @classmethod
     def torus(cls, n: int) -> "Network":
-        """The most nearly square grid of n agents, wrapped round. A prime n gives a ring."""
+        """The most nearly square grid of n agents, wrapped round. n must not be prime."""
         nodes = _nodes(n, degree=4)
         n = nodes.size
         grid = nodes.reshape(next(r for r in range(math.isqrt(n), 0, -1) if n % r == 0), -1)
+        if len(grid) == 1:
+            raise ValueError(
+                f"a torus is a grid, and {n} is prime: take {n + 1 + (n == 2)} agents, or ring:{n}"
+            )
         beside = np.concatenate([np.roll(grid, 1, axis).ravel() for axis in (0, 1)])
         return cls._built(_metropolis(n, np.tile(nodes, 2), beside), "torus")
 
@@ -165,9 +169,8 @@ class Network:
             rows = np.searchsorted(row_starts, chosen, side="right") - 1
             matrix = _metropolis(n, rows + 1, chosen - row_starts[rows])
             if connected_components(matrix, return_labels=False) == 1:
-                return cls(matrix, label=f"er:{n}:{p:.4g}")._parsed_from(
-                    f"er:{n}:{p!r}:{int(seed)}"
-                )
+                label = f"er:{n}:{p!r}:{int(seed)}"
+                return cls(matrix, label=label.removesuffix(":0"))._parsed_from(label)
         raise ValueError(
             f"all {_ER_ATTEMPTS} draws with n = {n} and p = {p:g} were disconnected; "
             f"p should exceed log(n)/n = {math.log(n) / n:.3g}"
@@ -200,7 +203,10 @@ class Network:
                 graph.names if entire else [names[i] for i in kept],
                 file.name,
             )
-        network.dropped = tuple(names[i] for i in np.setdiff1d(np.arange(graph.nodes), kept))
+        places = tuple(np.setdiff1d(np.arange(graph.nodes), kept).tolist())
+        network.dropped = dropped = Dropped(names[i] for i in places)
+        dropped.places, dropped.among = places, graph.nodes
+        dropped.ids = tuple((graph.ids or names)[i] for i in places)
         network.ids = graph.ids and tuple(graph.ids[i] for i in kept)
         network.positions = None if graph.positions is None else graph.positions[kept]
         return network._parsed_from(str(path), radius=radius, largest=largest, two_way=two_way)
@@ -225,7 +231,9 @@ class Network:
             case ["er-log" | "er-sqrt" as kind, n] if n.isdecimal():
                 size = _nodes(int(n), degree=2).size
                 p_er = 2 * math.log(size) / size if kind == "er-log" else 2 / math.sqrt(size)
-                return cls.erdos_renyi(size, min(1.0, p_er))
+                network = cls.erdos_renyi(size, min(1.0, p_er))
+                network.label = f"{kind}:{size}"
+                return network
         raise ValueError(f"unknown network {text!r}. The forms are {forms}, or a file's path")
 
 

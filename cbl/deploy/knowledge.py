@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cbl.checks import fraction, real_array, whole
+from cbl.checks import fraction, real_array, unmasked, whole
 from cbl.problem import BaseProblem, Problem
 from cbl.rules.base import RowRule
 
@@ -66,6 +66,7 @@ class _WithoutLikelihoods(Problem):
 
 def log_likelihoods(own: BaseProblem, signal: Any, reading: Any, row: Any) -> np.ndarray:
     """One round's evidence, from whichever form of it is not None."""
+    signal, reading = unmasked(signal, None), unmasked(reading, None)
     m, given = own.hypotheses, [form for form in (signal, reading, row) if form is not None]
     if len(given) > 1:
         raise ValueError("give only one of signal, reading and log_likelihoods")

@@ -12,6 +12,14 @@ Names = tuple[Hashable, ...]
 _WHOLE_FLOAT = re.compile(r"-?\d+[.,]0+|-?\d(\.\d+)?e\+\d\d")  # as pandas and NumPy write integers
 
 
+class Dropped(tuple):
+    """The names of the nodes that a network left out, with their other marks in its file."""
+
+    ids: Names = ()
+    places: tuple[int, ...] = ()
+    among = 0  # the number of nodes in the file
+
+
 def clean(name: object) -> str:
     return unicodedata.normalize("NFC", str(name)).strip()
 

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from cbl.checks import fits_in_memory, real_array, whole
-from cbl.files.names import Names, fingerprint, listed, locate, plain, unplaced
+from cbl.checks import fits_in_memory, is_masked, real_array, unmasked, whole
+from cbl.files.names import Dropped, Names, fingerprint, listed, locate, plain, unplaced
 from cbl.kernel.loop import Block
 
 NOTHING_SEEN = -1
@@ -104,10 +104,11 @@ class BaseProblem(ABC):
         return dict(self._recipe or {"call": type(self).__name__})
 
     def observe(self, readings: Any, *, settle: int = 0) -> np.ndarray:
-        """Readings [round, agent], as the observations that `run` takes. NaN is nothing seen.
+        """Readings [round, agent], as the observations that `run` takes.
 
-        A DataFrame's columns are found by name. `settle` adds that many rounds in which nobody
-        sees anything, so that the agents have time to agree.
+        NaN, None or a masked entry is nothing seen. A DataFrame's columns are found by name.
+        `settle` adds that many rounds in which nobody sees anything, so that the agents have time
+        to agree.
         """
         columns = self._columns(readings)
         rounds = len(columns[0]) + whole("settle", settle, least=0)
@@ -124,6 +125,7 @@ class BaseProblem(ABC):
         if hasattr(readings, "columns") and self.agent_names is not None:
             places = column_places(readings, self.agent_names)
             return [readings.iloc[:, j] for j in places]
+        readings = unmasked(readings, None)
         table = np.asarray(readings, dtype=object if isinstance(readings, list) else None)
         if table.ndim != 2 or table.shape[1] != self.agents:
             raise ValueError(
@@ -141,6 +143,46 @@ class BaseProblem(ABC):
         if self.agent_names is not None:
             part.agent_names = tuple(self.agent_names[i] for i in agents)
         return part
+
+    def without(self, agents: Sequence[Hashable]) -> Self:
+        """The problem, with its own F and Θ*, that is left when any agents of these names go.
+
+        Agents without names go by their numbers. For `network.dropped` they are taken to be the
+        nodes of the network's file, in order.
+        """
+        kept = np.setdiff1d(np.arange(self.agents), self._places(agents))
+        if kept.size == self.agents:
+            return self
+        if not kept.size:
+            raise ValueError(f"no agent is left without {listed(agents)}")
+        problem = self.for_agents(kept)._on_its_own()
+        return problem._made_by("without", agents=listed(agents), of=self.origin)
+
+    def _places(self, agents: Sequence[Hashable]) -> Any:
+        if self.agent_names is not None:
+            spellings = [agents, agents.ids] if isinstance(agents, Dropped) else [agents]
+            found = [locate(names, self.agent_names) for names in spellings]
+            return max(found, key=lambda places: (places >= 0).sum())
+        if not isinstance(agents, Dropped):
+            what = "the problem's agents have no names, so each one to leave out"
+            return [whole(what, agent, 0, self.agents - 1) for agent in agents]
+        if not agents or self.agents == agents.among - len(agents):
+            return []
+        if self.agents != agents.among:
+            raise ValueError(
+                f"the problem's {self.agents} agents have no names, so they must be the "
+                f"{agents.among} nodes of the network's file, or the {agents.among - len(agents)} "
+                "that were kept, in order"
+            )
+        return agents.places
+
+    def _on_its_own(self) -> Self:
+        """A share, with F, Θ* and α of its agents alone."""
+        raise NotImplementedError(f"{type(self).__name__} cannot leave agents out")
+
+    def _made_by(self, call: str, **arguments: Any) -> Self:
+        self._recipe = {"call": call, **arguments, "fingerprint": self.fingerprint}
+        return self
 
     def _set_objective(
         self, cross_entropy: np.ndarray, entropy: np.ndarray, errors: Any = 0.0
@@ -189,6 +231,18 @@ def frozen(array: np.ndarray) -> np.ndarray:
     return array
 
 
+def precision(value: Any) -> np.dtype:
+    """The coarsest floating-point type in an array, a table or nested lists of them."""
+    if isinstance(value, list | tuple):
+        # A row of plain numbers needs one look for each type.
+        flat = len(value) and np.isscalar(value[0])
+        kinds = list(map(precision, {type(v): v for v in value}.values() if flat else value))
+    else:
+        kinds = [np.asarray(value).dtype]
+    floats = [kind for kind in kinds if kind.kind == "f"]
+    return min([np.dtype(np.float64), *floats], key=lambda kind: kind.itemsize)
+
+
 def column_places(frame: Any, agents: Sequence[Hashable]) -> np.ndarray:
     """Where each agent's column is in a DataFrame."""
     header = list(frame.columns)
@@ -200,6 +254,10 @@ def column_places(frame: Any, agents: Sequence[Hashable]) -> np.ndarray:
     ]:
         raise ValueError(f"there are two columns called {listed(twice[:1])}")
     return places
+
+
+def is_nothing(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, float | np.floating) and cell != cell)
 
 
 def readings_of(column: Any) -> np.ndarray:
@@ -249,7 +307,8 @@ def distributions(name: str, value: Any, *axes: str, names: Sequence[Any] = ()) 
 def _prior(prior: Any, n: int, m: int, *names: Names | None) -> np.ndarray:
     if prior is None:
         return np.broadcast_to(1 / m, (n, m))
-    prior = distributions("the prior", np.atleast_2d(prior), "agent", "hypothesis", names=names)
+    rows = prior if is_masked(prior) else np.atleast_2d(prior)
+    prior = distributions("the prior", rows, "agent", "hypothesis", names=names)
     if prior.shape not in {(n, m), (1, m)}:
         raise ValueError(f"the prior has shape {prior.shape}, but the likelihoods need {(n, m)}")
     if not prior.all():

@@ -17,7 +17,7 @@ class ContinuousProblem(BaseProblem):
 
     Each is a frozen SciPy distribution with arrays for parameters, as `stats.norm(means, 1)` is
     with means[agent, hypothesis], or lists of them, which may mix families. Observations are
-    real numbers, with NaN for nothing seen.
+    real numbers, with NaN or a mask for nothing seen.
 
     F is exact for normal models. Otherwise it is computed numerically, `gap_errors` estimates the
     error of each C_v, and a hypothesis whose gap is within that error counts as optimal.
@@ -36,18 +36,23 @@ class ContinuousProblem(BaseProblem):
         agent_names: Sequence[Hashable] | None = None,
         hypothesis_names: Sequence[Hashable] | None = None,
     ) -> None:
-        from cbl.problem.expectation import entropies  # scipy.stats takes a second to import
-        from cbl.problem.families import Distributions
+        from cbl.problem.families import Distributions  # scipy.stats takes a second to import
 
         self._models = Distributions.of("models", models, "agent", "hypothesis")
         n, m = self._models.kind.shape
         super().__init__(n, m, prior, agent_names, hypothesis_names)
         self._truth = None if truth is None else Distributions.of("the truth", truth, "agent")
         self._check_compatible()
-        self.gap_errors = np.zeros(m)
+        self._on_its_own()
+
+    def _on_its_own(self) -> Self:
+        from cbl.problem.expectation import entropies
+
+        self.gap_errors = np.zeros(self.hypotheses)
         if self._truth is not None:
             cross_entropy, entropy, self.gap_errors = entropies(self._models, self._truth)
             self._set_objective(cross_entropy, entropy, frozen(self.gap_errors))
+        return self
 
     def _check_compatible(self) -> None:
         discrete = self._models.discrete
@@ -90,50 +95,60 @@ class ContinuousProblem(BaseProblem):
         if (truth := self._truth) is None:
             raise ValueError("this problem has no truth to sample from: pass observations")
 
-        def draws(start: int, count: int) -> np.ndarray:
-            quantiles = np.empty((count, self.agents))
-            _uniforms(keys, start, quantiles)
-            return truth.at("ppf", quantiles)
+        from cbl.problem.quantiles import LogDensities
+
+        at_quantiles = LogDensities(self._models, truth)
+
+        def draws(start: int, count: int) -> tuple[np.ndarray, np.ndarray | None]:
+            below = np.empty((count, self.agents))
+            _uniforms(keys, start, below)
+            x = truth.at("ppf", below)
+            return x, None if self._models.normal else at_quantiles(x, below, 1 - below)
 
         return self._evidence(draws, None)
 
     def recorded(self, observations: Any) -> Evidence:
-        values = self.observe(observations)
-        evidence = self._evidence(lambda start, count: values[start : start + count], len(values))
-        low, high = self._models.support()
+        values, models = self.observe(observations), self._models
+        low, high = models.support()
         outside = np.isinf(values) | (values <= low.max(axis=1)) | (values >= high.min(axis=1))
-        suspect = outside | (self._models.discrete[:, 0] & (values > np.floor(values)))
+        suspect = outside | (models.discrete[:, 0] & ~np.isnan(values))
         for i in np.flatnonzero(suspect.any(axis=0)).tolist():
-            rounds = np.flatnonzero(suspect[:, i])
-            for t in rounds[np.unique(values[rounds, i], return_index=True)[1]]:
-                self._check_finite(
-                    self._models[[i]].at("logpdf", values[[t]][:, [i]]), values, t, i
-                )
-        return evidence
+            x = np.unique(values[suspect[:, i], i])[:, None]
+            logs = models[[i]].at("logpdf", x)[:, 0]
+            worst = np.isfinite(logs).all(axis=1).argmin()
+            self._check_finite(logs[worst], x[worst, 0], i)
 
-    def _check_finite(self, logs: np.ndarray, values: np.ndarray, t: int, i: int) -> None:
+        def given(start: int, count: int) -> tuple[np.ndarray, np.ndarray | None]:
+            x = values[start : start + count]
+            return x, None if models.normal else models.at("logpdf", x)
+
+        return self._evidence(given, len(values))
+
+    def _check_finite(self, logs: np.ndarray, value: float, i: int) -> None:
         if not np.isfinite(logs).all():
             raise ValueError(
-                f"agent {i} observes {values[t, i]:g}, whose likelihood is zero or infinite under "
-                f"hypothesis {np.isfinite(logs).argmin()}; Assumption 1(b) needs it positive"
+                f"agent {i} observes {value:g}, whose likelihood under hypothesis "
+                f"{np.isfinite(logs).argmin()} is zero, infinite or too small for SciPy to "
+                "compute; Assumption 1(b) needs it positive"
             )
 
-    def _evidence(self, observed: Callable[[int, int], np.ndarray], rounds: int | None) -> Evidence:
+    def _evidence(self, observed: Callable[[int, int], Any], rounds: int | None) -> Evidence:
+        """`observed` gives the values and, unless the models are normal, their log-densities."""
         n, m, models = self.agents, self.hypotheses, self._models
         loc, scale = (np.array(models.parameters[..., k]) for k in (0, -1))
         normal = (loc, 1 / scale, -np.log(2 * np.pi * scale**2) / 2) if models.normal else None
 
         def block(start: int, count: int) -> tuple[Block, float]:
-            x = np.ascontiguousarray(observed(start, count))
+            x, logs = observed(start, count)
             rows = aligned_zeros(count, n, padded(m))
             if normal is not None:
-                _normal_rows(x, *normal, rows)
+                _normal_rows(np.ascontiguousarray(x), *normal, rows)
             else:
-                rows[..., :m] = models.at("logpdf", x)
+                rows[..., :m] = logs
                 rows[np.isnan(x)] = 0
             if not np.isfinite(peak := max(rows.max(), -rows.min())):
                 t, i, _ = np.argwhere(~np.isfinite(rows))[0]
-                self._check_finite(rows[t, i], x, t, i)
+                self._check_finite(rows[t, i], x[t, i], i)
             index = np.arange(count * n, dtype=np.uint32).reshape(count, n)
             return Block(rows.reshape(count * n, -1), index), float(peak)
 

@@ -5,7 +5,23 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
+
+from cbl.checks import is_masked
+from cbl.problem.base import precision
+
+_UNDERFLOW = -700.0
+# SciPy takes the log of these families' densities, which underflow in the tails.
+_STANDARD_LOG_DENSITIES: dict[type, Any] = {
+    type(stats.laplace): lambda z: -abs(z) - np.log(2),
+    type(stats.hypsecant): lambda z: np.log(2 / np.pi) - np.logaddexp(z, -z),
+    type(stats.moyal): lambda z: -(z + np.exp(-z) + np.log(2 * np.pi)) / 2,
+    type(stats.foldnorm): lambda z, c: np.logaddexp(*map(stats.norm.logpdf, (z - c, z + c))),
+    type(stats.rice): lambda z, b: np.log(z * special.i0e(z * b)) - (z - b) ** 2 / 2,
+    type(stats.dlaplace): lambda k, a: np.log(np.tanh(a / 2)) - a * abs(k),
+    type(stats.planck): lambda k, rate: np.log(-np.expm1(-rate)) - rate * k,
+    type(stats.logser): lambda k, p: k * np.log(p) - np.log(-k * np.log1p(-p)),
+}
 
 
 @dataclass(frozen=True)
@@ -15,22 +31,21 @@ class Distributions:
     families: tuple[Any, ...]
     kind: np.ndarray
     parameters: np.ndarray
+    precision: np.dtype  # the coarsest type that a parameter came in
 
     @classmethod
     def of(cls, name: str, given: Any, *axes: str) -> Self:
         """From one frozen distribution with arrays for parameters, or nested lists of them."""
         families: dict[Any, tuple[int, Any]] = {}
         nested = np.array(given, dtype=object)
-        kinds, rows = [], []
+        kinds, rows, precisions = [], [], []
         for frozen in nested.flat:
             family, values = _unfrozen(name, frozen)
             # Each frozen distribution holds a copy of its family.
             stock = type(family) is type(getattr(stats, str(family.name), None))
-            kinds.append(
-                families.setdefault(family.name if stock else id(family), (len(families), family))[
-                    0
-                ]
-            )
+            identity = family.name if stock else id(family)
+            kinds.append(families.setdefault(identity, (len(families), family))[0])
+            precisions.append(precision(values))
             rows.append(np.stack(np.broadcast_arrays(*values), axis=-1).astype(np.float64))
         inner = {row.shape[:-1] for row in rows}
         shape = nested.shape + next(iter(inner), ())
@@ -40,7 +55,9 @@ class Distributions:
         for target, row in zip(parameters, rows, strict=True):
             target[..., : row.shape[-1]] = row
         kind = np.repeat(kinds, np.prod(shape) // len(kinds)).reshape(shape)
-        table = cls(tuple(f for _, f in families.values()), kind, parameters.reshape(*shape, -1))
+        different = tuple(family for _, family in families.values())
+        coarsest = min(precisions, key=lambda each: each.itemsize)
+        table = cls(different, kind, parameters.reshape(*shape, -1), coarsest)
         if (bad := np.isnan(table.support()[0]) | ~np.isfinite(table.parameters).all(-1)).any():
             place = ", ".join(f"{a} {i}" for a, i in zip(axes, np.argwhere(bad)[0], strict=True))
             raise ValueError(f"{name} has parameters outside its distribution's range, at {place}")
@@ -71,6 +88,20 @@ class Distributions:
         """The means and the variances."""
         return self._pair("stats")
 
+    def scales(self) -> np.ndarray:
+        scales = np.ones(self.kind.shape)
+        for family, mask, parameters in self.each():
+            scales[mask] = _split(family, parameters)[2]
+        return scales
+
+    def rounding(self) -> np.ndarray:
+        """About how far the parameters' last digits move each entry, in units of its spread."""
+        size = np.ones(self.kind.shape)
+        for family, mask, parameters in self.each():
+            shapes, loc, scale = _split(family, parameters)
+            size[mask] += abs(loc) / scale + np.sqrt(abs(shapes).sum(axis=0))
+        return float(np.finfo(self.precision).eps) * size
+
     def _pair(self, method: str) -> np.ndarray:
         pair = np.empty((2, *self.kind.shape))
         with np.errstate(invalid="ignore"):
@@ -82,26 +113,58 @@ class Distributions:
         """A method such as "ppf" or "logpdf" of every entry, at x[point, agent]."""
         values = np.empty((len(x), *self.kind.shape))
         for family, mask, parameters in self.each():
-            mass = method == "logpdf" and isinstance(family, stats.rv_discrete)
-            function = getattr(family, "logpmf" if mass else method)
+            points = x[:, mask.nonzero()[0]]
             with np.errstate(divide="ignore", over="ignore", under="ignore", invalid="ignore"):
-                values[:, mask] = function(x[:, mask.nonzero()[0]], *parameters)
+                if method == "logpdf":
+                    values[:, mask] = _log_density(family, points, parameters)
+                else:
+                    values[:, mask] = getattr(family, method)(points, *parameters)
         return values
 
     def contents(self) -> list[Any]:
         """What decides the distributions. Quantiles tell apart families that a user made."""
         grid = np.linspace(0, 1, 258)[1:-1]
-        made = [(f.name, f.ppf(grid, *p[:, 0])) for f, _, p in self.each()]
-        return [
-            self.kind.astype(np.int64),
-            self.parameters,
-            *(part for pair in made for part in pair),
-        ]
+        parts: list[Any] = [self.kind.astype(np.int64), self.parameters]
+        for family, _, parameters in self.each():
+            parts += [family.name, family.ppf(grid, *parameters[:, 0])]
+            if hasattr(family, "xk"):
+                parts += [family.xk, family.pk]
+        return parts if self.precision == np.float64 else [*parts, self.precision.name]
+
+
+def _split(family: Any, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
+    """The shapes, loc and scale."""
+    if isinstance(family, stats.rv_discrete):
+        return parameters[:-1], parameters[-1], 1.0
+    return parameters[:-2], parameters[-2], parameters[-1]
+
+
+def _log_density(family: Any, x: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+    shapes, loc, scale = _split(family, parameters)
+    z, possible = (x - loc) / scale, True
+    if isinstance(family, stats.rv_discrete):
+        z = _snapped(family, z)
+        logs, possible = family.logpmf(z, *shapes), z == np.round(z)
+    else:
+        logs = family.logpdf(x, *parameters)
+    if type(family) in _STANDARD_LOG_DENSITIES and (lost := logs < _UNDERFLOW).any():
+        exact = _STANDARD_LOG_DENSITIES[type(family)](z, *shapes) - np.log(scale)
+        logs = np.where(lost & possible & (z >= family.a), exact, logs)
+    return logs
+
+
+def _snapped(family: Any, z: np.ndarray) -> np.ndarray:
+    """A discrete family's own values, where adding and taking away `loc` has rounded them."""
+    if hasattr(family, "xk"):  # rv_discrete(values=...), which are sorted
+        nearest = family.xk[np.searchsorted((family.xk[:-1] + family.xk[1:]) / 2, z)]
+    else:
+        nearest = np.round(z)
+    return np.where(np.isclose(z, nearest, rtol=1e-12, atol=1e-12), nearest, z)
 
 
 def _parameter_names(family: Any) -> list[str]:
     shapes = (family.shapes or "").replace(",", " ").split()
-    return [*shapes, "loc"] + ["scale"] * isinstance(family, stats.rv_continuous)
+    return [*shapes, "loc"] if isinstance(family, stats.rv_discrete) else [*shapes, "loc", "scale"]
 
 
 def _unfrozen(name: str, frozen: Any) -> tuple[Any, list[Any]]:
@@ -117,4 +180,6 @@ def _unfrozen(name: str, frozen: Any) -> tuple[Any, list[Any]]:
         )
     names = _parameter_names(frozen.dist)
     values = {"loc": 0, "scale": 1} | dict(zip(names, frozen.args, strict=False)) | frozen.kwds
+    if is_masked(list(values.values())):
+        raise ValueError(f"{name} must not have masked parameters")
     return frozen.dist, [values[each] for each in names]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cbl.checks import fits_in_memory, real_array, whole
+from cbl.checks import fits_in_memory, real_array, unmasked, whole
 from cbl.files.names import clean, distinct, key, listed, locate
 from cbl.files.opening import reading
 from cbl.files.table import Table
@@ -70,6 +70,7 @@ def _edges(readings: np.ndarray, bins: Any) -> np.ndarray:
 def _labelled(samples: Any, labels: Any, agents: Any, ignore: Any) -> tuple[Any, np.ndarray, list]:
     """The agents' names, readings [sample, agent], and each sample's label."""
     ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+    samples, labels = unmasked(samples, np.nan), unmasked(labels, None)
     if isinstance(samples, str | Path):
         if not isinstance(labels, str):
             raise ValueError("with a file, labels is the name of the column that holds them")
@@ -85,6 +86,8 @@ def _labelled(samples: Any, labels: Any, agents: Any, ignore: Any) -> tuple[Any,
                 raise ValueError(f"{error}. {_NOT_AN_AGENT}") from None
             labels = [hypotheses[v] for v in label[:, 0]]
     elif hasattr(samples, "columns"):
+        if _is_column(samples, labels):
+            ignore.append(labels.name)
         by_name = isinstance(labels, str)
         column, places = _chosen(list(samples.columns), labels if by_name else None, agents, ignore)
         names = samples.columns[places].tolist()
@@ -109,6 +112,10 @@ def _labelled(samples: Any, labels: Any, agents: Any, ignore: Any) -> tuple[Any,
         if name is None or key(name) in {"", "nan", "<na>"}:
             raise ValueError(f"sample {list(map(str, labels)).index(str(name))} has no label")
     return names, readings, [clean(name) if isinstance(name, str) else name for name in labels]
+
+
+def _is_column(frame: Any, labels: Any) -> bool:
+    return getattr(labels, "name", None) in list(frame.columns)
 
 
 _NOT_AN_AGENT = "If that column is not an agent, name it in ignore="

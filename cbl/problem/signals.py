@@ -5,10 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from cbl.checks import real_array
+from cbl.checks import is_masked, real_array
 from cbl.files.names import Names, key, listed, locate, plain
 from cbl.files.table import BLANKS
-from cbl.problem.base import NOTHING_SEEN, UnknownSignal, checked_names, frozen, readings_of
+from cbl.problem.base import (
+    NOTHING_SEEN,
+    UnknownSignal,
+    checked_names,
+    frozen,
+    is_nothing,
+    readings_of,
+)
 from cbl.problem.samples import binned
 
 _UNSEEN = BLANKS | {"-1", "none", "<na>"}
@@ -73,9 +80,8 @@ class Signals:
                 raise UnknownSignal(np.isinf(readings).argmax().item(), agent, "it is infinite")
             return binned(readings, self.edges[agent], self.missing)
         names = range(self.counts[agent]) if self.names is None else self.names[agent]
-        cells = column.tolist()
-        if column.dtype.kind == "f":
-            cells = [cell if cell == cell else None for cell in cells]  # no two NaNs are equal
+        # No two NaNs are equal, and neither NaN nor None is a signal called "none".
+        cells = ["" if is_nothing(cell) else cell for cell in column.tolist()]
         values = list(dict.fromkeys(cells))
         signal = dict(zip(values, locate(values, names).tolist(), strict=True))
         for value in values:
@@ -87,7 +93,7 @@ class Signals:
 
 def stacked(tables: Any) -> tuple[Any, list[int] | None]:
     """A list of the agents' tables, padded with zeros to one number of signals; and each's own."""
-    if not isinstance(tables, list | tuple):
+    if not isinstance(tables, list | tuple) or is_masked(tables):
         return tables, None
     try:
         arrays = [np.asarray(table, dtype=np.float64) for table in tables]

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cbl.checks import fits_in_memory
+from cbl.checks import fits_in_memory, unmasked
 from cbl.files.names import listed, locate, plain
 from cbl.files.opening import reading
 from cbl.files.problems import read_problem, write_problem
@@ -15,7 +15,15 @@ from cbl.kernel.lanes import aligned_zeros, padded
 from cbl.kernel.loop import Block
 from cbl.kernel.rows import count_at_least
 from cbl.kernel.streams import uniform
-from cbl.problem.base import NOTHING_SEEN, BaseProblem, Evidence, called, distributions, frozen
+from cbl.problem.base import (
+    NOTHING_SEEN,
+    BaseProblem,
+    Evidence,
+    called,
+    distributions,
+    frozen,
+    precision,
+)
 from cbl.problem.generate import close_tables, planted_tables
 from cbl.problem.samples import estimate
 from cbl.problem.signals import Signals, stacked
@@ -44,6 +52,7 @@ class Problem(BaseProblem):
         bin_edges: Any = None,
         missing: Any = (),
     ) -> None:
+        self._precision = precision([likelihoods, truth])
         likelihoods, counts = stacked(likelihoods)
         truth, truth_counts = stacked(truth)
         if counts is not None and truth_counts is not None and counts != truth_counts:
@@ -70,7 +79,8 @@ class Problem(BaseProblem):
             possible = self._check_support(self.truth)
             logs = self._rows[:-1].reshape(n, self.signals, -1)[:, :, :m]
             entropy = -(self.truth * np.log(np.where(possible, self.truth, 1))).sum(axis=1)
-            self._set_objective(-np.einsum("is,isv->iv", self.truth, logs), entropy)
+            cross_entropy = -np.einsum("is,isv->iv", self.truth, logs)
+            self._set_objective(cross_entropy, entropy, self._input_error(cross_entropy))
         self._alpha = float(self._least.min(where=possible, initial=self.prior.min()))
 
     @classmethod
@@ -144,19 +154,35 @@ class Problem(BaseProblem):
         settings = {"bins": np.asarray(bins).tolist(), "smoothing": smoothing}
         return cls(prior=prior, **parts)._made_by("Problem.from_samples", **settings)
 
-    def _made_by(self, call: str, **arguments: Any) -> Self:
-        self._recipe = {"call": call, **arguments, "fingerprint": self.fingerprint}
-        return self
+    def _input_error(self, cross_entropy: np.ndarray) -> float:
+        """How far the rounding of the given tables could move a small gap, which is then a tie."""
+        leader = cross_entropy.sum(axis=0).argmin()
+        error = abs(self.likelihoods.sum(axis=2) - 1).mean(axis=0).max()
+        if self._precision != np.float64:
+            # An entry computed as 1 − p is off by ε, however small it is.
+            epsilon = float(np.finfo(self._precision).eps)
+            relative = epsilon / np.maximum(self.likelihoods[:, leader], epsilon**0.5)
+            error += (relative * self.truth).sum(axis=1).mean()
+            error += epsilon * cross_entropy[:, leader].mean()
+        return 2 * float(error)
 
     def _parts(self) -> dict[str, Any]:
         """The arguments that make this problem again."""
         return {
-            "likelihoods": self.likelihoods,
-            "truth": self.truth,
+            "likelihoods": self._as_given(self.likelihoods),
+            "truth": None if self.truth is None else self._as_given(self.truth),
             "prior": self.prior,
             "agent_names": self.agent_names,
             "hypothesis_names": self.hypothesis_names,
         } | self._signals.parts()
+
+    def _as_given(self, table: np.ndarray) -> np.ndarray:
+        """In the type that it came in, which decides what is a tie."""
+        narrow = table.astype(self._precision, copy=False)
+        return narrow if (narrow == table).all() else table
+
+    def _on_its_own(self) -> Any:
+        return Problem(**self._parts())
 
     def save(self, path: str | Path) -> None:
         """Write an NPZ file that `read` takes, with the names and any bins."""
@@ -171,14 +197,6 @@ class Problem(BaseProblem):
         parts["truth"] = self.likelihoods[:, v]
         problem = Problem(**parts)
         return problem._made_by("assuming", hypothesis=plain(hypothesis), of=self.origin)
-
-    def without(self, agents: Sequence[Hashable]) -> "Problem":
-        """The problem, with its own F and Θ*, that is left when any agents of these names go."""
-        kept = np.setdiff1d(np.arange(self.agents), locate(agents, self.agent_names or ()))
-        if kept.size == self.agents:
-            return self
-        problem = Problem(**self.for_agents(kept)._parts())
-        return problem._made_by("without", agents=listed(agents), of=self.origin)
 
     @property
     def signal_counts(self) -> np.ndarray:
@@ -196,7 +214,8 @@ class Problem(BaseProblem):
         return self._signals.edges
 
     def _contents(self) -> list[Any]:
-        return [self.likelihoods, self.truth, *self._signals.contents()]
+        narrow = [] if self._precision == np.float64 else [self._precision.name]
+        return [self.likelihoods, self.truth, *self._signals.contents(), *narrow]
 
     def _observed(self, agent: int, column: Any) -> np.ndarray:
         return self._signals.observed(agent, column)
@@ -271,7 +290,7 @@ class Problem(BaseProblem):
         return Evidence(block, 20 * self.agents, len(signals))
 
     def _checked_signals(self, observations: Any) -> np.ndarray:
-        signals = np.asarray(observations)
+        signals = np.asarray(unmasked(observations, NOTHING_SEEN))
         if signals.ndim != 2 or signals.shape[1] != self.agents:
             raise ValueError(
                 f"observations must be [round, agent] with {self.agents} agents, "
@@ -288,11 +307,10 @@ class Problem(BaseProblem):
         )
         if not valid.all():
             t, i = np.argwhere(~valid)[0]
+            hint = ". problem.observe turns readings into signals" if self.takes_readings else ""
             raise ValueError(
                 f"observations[{t}, {i}] = {signals[t, i]} is out of range: a signal is an integer "
-                f"from 0 to {self.signal_counts[i] - 1}, or -1 for nothing seen"
-                + ". problem.observe turns readings into signals"
-                * self.takes_readings
+                f"from 0 to {self.signal_counts[i] - 1}, or -1 for nothing seen{hint}"
             )
         signals = signals.astype(np.int32)
         if not self._least.all():

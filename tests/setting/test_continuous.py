@@ -2,11 +2,13 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy import integrate, optimize, stats
+from scipy import integrate, optimize, special, stats
+from scipy.special import psi
 
 import cbl
 from cbl import ContinuousProblem, Network
 from cbl.kernel.streams import OBSERVATIONS, agent_keys
+from cbl.problem import families
 
 MEANS = np.array([[0, 1, 0], [0, 0, 1], [0, 0.5, -0.5]])
 NORMAL = ContinuousProblem(stats.norm(MEANS, 2), stats.norm(np.zeros(3), 2))
@@ -125,3 +127,79 @@ def test_fingerprints():
 def test_bad_models(models, truth, cause):
     with pytest.raises(ValueError, match=cause):
         ContinuousProblem(models, truth)
+
+
+def on_halves(*probabilities, loc=0.0):
+    return stats.rv_discrete(values=([0, 0.5, 1], probabilities))(loc=loc)
+
+
+@pytest.mark.parametrize("loc", [0, 0.1])
+def test_listed_values_need_not_be_whole(loc):
+    f, tables = [0.1, 0.8, 0.1], [[0.45, 0.1, 0.45], [0.15, 0.7, 0.15]]
+    models = [[on_halves(*each, loc=loc) for each in tables], [stats.poisson(3, loc)] * 2]
+    problem = ContinuousProblem(models, [on_halves(*f, loc=loc), stats.poisson(4, loc)])
+    F = (stats.entropy([f], tables, axis=1) + 4 * np.log(4 / 3) - 1) / 2
+    np.testing.assert_allclose(problem.objective, F)
+    assert problem.optimal.tolist() == [1]
+
+
+def test_listed_values_in_the_fingerprint():
+    first, second = (
+        [[on_halves(p, 0.5 - p, 0.5), on_halves(0.2, 0.3, 0.5)]] for p in (0.1, 0.1001)
+    )
+    assert ContinuousProblem(first).fingerprint != ContinuousProblem(second).fingerprint
+
+
+def beta_divergence(a, c):
+    return special.betaln(c, c) - special.betaln(a, a) + 2 * (a - c) * (psi(a) - psi(2 * a))
+
+
+def gamma_divergence(a, c):
+    return special.gammaln(c) - special.gammaln(a) + (a - c) * psi(a)
+
+
+@pytest.mark.parametrize(
+    ("family", "divergence", "a"),
+    [
+        (lambda a: stats.beta(a, a), beta_divergence, 0.5),
+        (lambda a: stats.beta(a, a, loc=3, scale=2), beta_divergence, 0.05),
+        (stats.gamma, gamma_divergence, 0.01),
+        (lambda a: stats.gamma(a, scale=1e-3), gamma_divergence, 0.001),
+        (lambda a: stats.laplace(a, 0.002), lambda a, c: (c - a) / 0.002 - (c > a), 1.0),
+    ],
+)
+def test_steep_densities(family, divergence, a):
+    others = a * np.array([1, 2, 3])
+    problem = ContinuousProblem(family(others[None]), [family(a)])
+    np.testing.assert_allclose(problem.objective, divergence(a, others), rtol=1e-6, atol=1e-9)
+    G = rows(problem.sampled(KEYS[:1]), 0, 20_000)[:, 0]
+    lead = G[:, :1] - G
+    assert (abs(lead.mean(axis=0) - problem.gaps) <= 5 * lead.std(axis=0) / 20_000**0.5).all()
+
+
+def test_a_reading_far_in_the_tail():
+    problem = ContinuousProblem(stats.laplace([[0, 1, 2]]))
+    expected = np.array([-800, -799, -798]) - np.log(2)
+    np.testing.assert_allclose(rows(problem.recorded([[800]]), 0, 1)[0, 0], expected)
+
+
+@pytest.mark.parametrize("kind", families._STANDARD_LOG_DENSITIES, ids=lambda kind: kind.__name__)
+def test_our_formulas_agree_with_scipy_where_it_does_not_underflow(kind):
+    family, z = getattr(stats, kind.__name__.removesuffix("_gen")), np.arange(1.0, 20)
+    shapes = [0.6] * family.numargs
+    density = family.pmf if hasattr(family, "pmf") else family.pdf
+    ours = families._STANDARD_LOG_DENSITIES[kind](z, *shapes)
+    np.testing.assert_allclose(ours, np.log(density(z, *shapes)))
+
+
+@pytest.mark.parametrize(("kind", "centre"), [(np.float32, 0.2), (np.float32, 70.2), (float, 1e6)])
+@pytest.mark.parametrize("family", [stats.norm, stats.logistic])
+def test_rounded_parameters_keep_a_tie(family, kind, centre):
+    means = (centre + np.array([[-0.1, 0.1, 0.15]]) + 0.1).astype(kind)
+    problem = ContinuousProblem(family(means), family(np.array([centre + 0.1], kind)))
+    assert problem.optimal.tolist() == [0, 1]
+
+
+def test_leaving_agents_out_changes_the_objective():
+    np.testing.assert_allclose(NORMAL.without([1, 2]).objective, MEANS[0] ** 2 / 8, atol=1e-15)
+    assert NORMAL.optimal.tolist() == [0]

@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 
 import networkx as nx
 import numpy as np
@@ -48,7 +50,6 @@ def test_the_gap_takes_the_second_eigenvalue_in_magnitude():
         (Network.complete(6), nx.complete_graph(6)),
         (Network.torus(50), nx.grid_2d_graph(5, 10, periodic=True)),
         (Network.torus(6), nx.grid_2d_graph(2, 3, periodic=True)),
-        (Network.torus(7), nx.cycle_graph(7)),
     ],
     ids=lambda value: getattr(value, "label", ""),
 )
@@ -95,6 +96,7 @@ def test_fingerprint_sees_weights_and_names_but_not_storage():
         (lambda: Network.from_graph(nx.DiGraph(["ab", "ba"])), "directed"),
         (lambda: Network.from_graph(nx.empty_graph(1)), "at least 2"),
         (lambda: Network.from_graph(nx.Graph()), "at least 2"),
+        (lambda: Network.parse("torus:101"), "101 is prime: take 102 agents, or ring:101"),
         (lambda: Network.ring(1), "at least 2"),
         (lambda: Network.path(2.5), "whole number"),
         (lambda: Network.erdos_renyi(50, 0.001), "disconnected.*p should exceed"),
@@ -129,3 +131,27 @@ def test_bad_networks(make, cause):
 def test_bad_matrices(store, matrix, cause):
     with pytest.raises(ValueError, match=cause):
         Network.from_matrix(store(matrix))
+
+
+@pytest.mark.parametrize(
+    "label", ["er:9:0.5", "er:9:0.5:1", "er:9:0.50001:10", "er-log:30", "er-sqrt:30", "torus:4"]
+)
+def test_a_label_makes_its_network_again(label):
+    assert Network.parse(label).label == label
+
+
+def test_a_masked_weight_is_refused():
+    with pytest.raises(ValueError, match="masked"):
+        Network.from_matrix(np.ma.masked_less(SLOW_PAIR, 0.1))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_the_limit_of_the_process_counts_as_memory():
+    script = """
+import resource, psutil, pytest
+from cbl import Network
+limit = psutil.Process().memory_info().vms + 10**9
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+pytest.raises(ValueError, Network.complete, 10_000).match("this process can have 1.0 GB")
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,3 +1,5 @@
+import pickle
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -41,6 +43,22 @@ def test_ties_survive_rounding_but_small_gaps_are_not_ties():
     assert tied.gap == tied.gaps[3] > 0
     close = Problem([[[0.5, 0.5], [0.50001, 0.49999]]], [[0.5, 0.5]])
     assert (close.optimal.tolist(), close.gap) == ([0], pytest.approx(2e-10, rel=1e-4))
+
+
+@pytest.mark.parametrize("p", [0.7, 0.9, 0.999])
+def test_float32_keeps_a_tie(tmp_path, p):
+    heads = np.array([[p, 1 - p, p + 0.1 * (1 - p)]] * 2, np.float32)
+    problem = Problem(np.stack([heads, 1 - heads], axis=2), TRUTH[:2], agent_names="ab")
+    problem.save(tmp_path / "problem.npz")
+    again = Problem.read(tmp_path / "problem.npz")
+    assert again.fingerprint == problem.fingerprint
+    for each in (problem, again, problem.without("a")):
+        assert each.optimal.tolist() == [0, 1]
+
+
+def test_a_gap_within_the_error_of_the_sums_is_a_tie():
+    thirds = [[0.3333333, 0.6666667], [0.6666666, 0.3333333]]
+    assert Problem([thirds], [[0.5, 0.5]]).optimal.tolist() == [0, 1]
 
 
 def test_until_needs_a_wrong_hypothesis():
@@ -149,6 +167,24 @@ def test_leaving_agents_out_changes_the_objective():
     assert problem.assuming("z").optimal.tolist() == [2]
 
 
+def test_leaving_out_what_a_network_dropped(tmp_path):
+    graph = nx.Graph({"n0": ["n2"], "n1": [], "n2": []})
+    nx.set_node_attributes(graph, {"n0": "a", "n1": "b", "n2": "c"}, "label")
+    nx.write_graphml(graph, tmp_path / "net.graphml")
+    network = Network.read(tmp_path / "net.graphml", largest=True)
+    dropped, kept = pickle.loads(pickle.dumps(network.dropped)), Problem(TABLE[::2], TRUTH[::2])
+    for names in (None, "abc", list(graph)):
+        left = Problem(TABLE, TRUTH, agent_names=names).without(dropped)
+        np.testing.assert_array_equal(left.objective, kept.objective)
+        assert cbl.run(left, network, RULE, rounds=1).agent_names == ("a", "c")
+    assert kept.without(dropped) is kept
+    assert Problem(TABLE, TRUTH).without([1]).fingerprint == kept.fingerprint
+    with pytest.raises(ValueError, match="4 agents have no names, so they must be the 3 nodes"):
+        Problem.random(4, 2).without(dropped)
+    with pytest.raises(ValueError, match=r"no names.*got 'b'"):
+        Problem(TABLE, TRUTH).without(["b"])
+
+
 class TestMatching:
     network = Network.from_graph(nx.path_graph(["b", "c", "a"]))
     problem = Problem(TABLE, TRUTH, HEADS / HEADS.sum(1)[:, None], agent_names=["A", "b", "c"])
@@ -185,6 +221,10 @@ class TestMatching:
 
 
 class TestSamples:
+    def test_a_column_passed_as_the_labels_is_no_agent(self):
+        frame = pd.DataFrame({"a": [0, 1, 5], "target": [0, 0, 1]})
+        assert Problem.from_samples(frame, frame["target"]).agent_names == ("a",)
+
     def test_bins_hold_equal_counts(self):
         readings = np.random.default_rng(0).exponential(size=(400, 1))
         problem = Problem.from_samples(readings, np.arange(400) % 2, bins=4)
