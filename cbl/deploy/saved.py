@@ -1,7 +1,6 @@
 """An agent's state in a file: NPZ, with a JSON header and two arrays, and no pickle."""
 
 import json
-import os
 import zipfile
 import zlib
 from dataclasses import asdict, dataclass
@@ -37,8 +36,6 @@ class Saved:
         text = json.dumps(header, default=bytes.hex)
         with replacing(path) as draft, draft.open("wb") as file:
             np.savez(file, header=np.bytes_(text), **arrays)
-            file.flush()
-            os.fsync(file.fileno())  # the file is for the day the machine goes down
 
     @classmethod
     def read(cls, path: str | Path) -> "Saved":

@@ -1,24 +1,18 @@
-"""How functions are compiled, and where their machine code is kept."""
+"""How functions are compiled, and called."""
 
-import hashlib
-import inspect
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
-from platformdirs import user_cache_path
+
+from cbl.kernel.cache import Cache
 
 # Without reference counts (_nrt) a call costs half as much; such a function cannot allocate.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_config: Any = numba.config  # filled in at import, so mypy does not see its names
-_CACHE = Path(_config.CACHE_DIR or user_cache_path("compressed-beliefs"))
-_redirecting = threading.Lock()
 _ready: set[Any] = set()
 
 
@@ -43,23 +37,9 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 
 def cached(function: Callable[..., Any], **options: Any) -> Any:
-    """Numba's cache misses edits to a callee in another file, so name the folder by the sources.
-
-    A compiled function may therefore call only its own file and this package.
-    """
-    folder = _CACHE / _fingerprint(Path(inspect.getfile(function)))
-    with _redirecting:
-        usual, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
-        try:
-            return numba.njit(cache=True, **options)(function)
-        finally:
-            _config.CACHE_DIR = usual
-
-
-@cache
-def _fingerprint(source: Path) -> str:
-    files = [source, *sorted(Path(__file__).parent.glob("*.py"))]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+    dispatcher = numba.njit(**options)(function)
+    dispatcher._cache = Cache(dispatcher)
+    return dispatcher
 
 
 def call(kernel: Any, function: Any, signature: Any, *arguments: Any) -> Any:
