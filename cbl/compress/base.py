@@ -25,9 +25,33 @@ class Operator(ABC):
     """A map Q with E‖Q(x) − x‖² ≤ (1 − ω)‖x‖² (Eq. 2).
 
     To write your own in plain Python, subclass this and define `compress`, `omega` and `bits`.
+    You may also subclass a built-in one, and override only some of them.
     """
 
     deterministic: ClassVar[bool] = False
+    # Q on one padded row, compiled, with the signature `cbl.kernel.messages.OPERATOR`.
+    row_function: ClassVar[Any] = None
+    is_compiled: ClassVar[bool] = False  # whether that function runs, in place of `compress`
+    has_compiled_code: ClassVar[bool] = False  # whether `code` makes its bytes, in place of `pack`
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """What describes an inherited Q says nothing about a `compress` that replaces it."""
+        super().__init_subclass__(**options)
+
+        def depth(name: str) -> int:
+            holders = (j for j, base in enumerate(cls.__mro__) if name in vars(base))
+            return next(holders, len(cls.__mro__))
+
+        cls.is_compiled = cls.row_function is not None and depth("row_function") <= depth(
+            "compress"
+        )
+        cls.has_compiled_code = cls.is_compiled and depth("code") <= min(
+            map(depth, ("pack", "bits"))
+        )
+        if cls.row_function is not None and not cls.is_compiled:
+            for name in ("deterministic", "label"):
+                if depth(name) >= depth("row_function"):
+                    setattr(cls, name, vars(Operator)[name])
 
     @abstractmethod
     def compress(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -73,31 +97,26 @@ class Operator(ABC):
 
     def apply(self, x: Any, key: np.uint64) -> tuple[np.ndarray, np.ndarray]:
         """Q(x) with the random stream of this key, and the operator's notes on it."""
-        x = real_array("x", x, "hypothesis")
-        if not (x.size and np.isfinite(x).all()):
-            raise ValueError("x must hold at least one number, and no NaN or infinity")
-        m, row, box = x.size, np.zeros(padded(x.size)), Mailbox.empty(1, x.size)
-        row[:m], notes = x, self.blank_notes(1, m)[0]
-        box.counts[0] = self.row_function(
-            row, m, self.settings(m), key, box.indices[0], box.values[0], notes
-        )
-        return box.dense(slice(1), m)[0], notes
+        x = _vector(x)
+        notes = self.blank_notes(1, x.size)[0]
+        return _applied(*self.executable(x.size), x, key, notes), notes
 
     def blank_notes(self, agents: int, m: int) -> np.ndarray:
         fraction(f"the ω of {self.label}", self.omega(m))
         notes = np.zeros((agents, NOTES))
-        if (bits := self.bits(m)) is not None or self.row_function is interpreted.row_function:
+        if (bits := self.bits(m)) is not None or not self.is_compiled:
             notes[:, BITS] = whole(f"the bits of {self.label}", bits, least=0)
         return notes
 
-    @property
-    def row_function(self) -> Any:
-        """Q on one padded row, compiled, with the signature `cbl.kernel.messages.OPERATOR`."""
-        return interpreted.row_function
-
     def settings(self, m: int) -> np.ndarray:
         """The numbers that the row function needs."""
-        return np.array([interpreted.register(self)], dtype=np.float64)
+        return np.zeros(0)
+
+    def executable(self, m: int) -> tuple[Any, np.ndarray]:
+        """The function that the kernel calls for Q, and its settings."""
+        if self.is_compiled:
+            return self.row_function, self.settings(m)
+        return interpreted.row_function, np.array([interpreted.register(self)], dtype=np.float64)
 
     def encode_rows(self, rows: np.ndarray, notes: np.ndarray) -> list[bytes]:
         return [self.pack(q) for q in rows]
@@ -115,9 +134,12 @@ class CompiledOperator(Operator):
         """Functions with the signatures WRITER and READER of `cbl.kernel.wire`."""
 
     def compress(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self.apply(x, rng.integers(2**64, dtype=np.uint64))[0]
+        x, key = _vector(x), rng.integers(2**64, dtype=np.uint64)
+        return _applied(self.row_function, self.settings(x.size), x, key, np.zeros(NOTES))
 
     def encode_rows(self, rows: np.ndarray, notes: np.ndarray) -> list[bytes]:
+        if not self.has_compiled_code:
+            return super().encode_rows(rows, notes)
         count, m = rows.shape
         data = np.zeros(int(notes[:, BITS].sum()) // 8 + count, np.uint8)
         ends = np.zeros(count, np.int64)
@@ -127,6 +149,8 @@ class CompiledOperator(Operator):
         return [joined[start:end] for start, end in zip([0, *cuts], cuts, strict=False)]
 
     def decode_rows(self, messages: Sequence[bytes], m: int) -> np.ndarray:
+        if not self.has_compiled_code:
+            return super().decode_rows(messages, m)
         lengths = np.fromiter(map(len, messages), np.int64)
         if (fixed := self.bits(m)) is not None:
             _check_length(lengths, -(-fixed // 8))
@@ -138,6 +162,22 @@ class CompiledOperator(Operator):
             raise MessageError(f"the bytes are not a message of {self.label} with m = {m}")
         _check_length(lengths, -(-bits // 8))
         return _finite(rows)
+
+
+def _vector(x: Any) -> np.ndarray:
+    x = real_array("x", x, "hypothesis")
+    if not (x.size and np.isfinite(x).all()):
+        raise ValueError("x must hold at least one number, and no NaN or infinity")
+    return x
+
+
+def _applied(
+    function: Any, settings: np.ndarray, x: np.ndarray, key: np.uint64, notes: np.ndarray
+) -> np.ndarray:
+    m, row, box = x.size, np.zeros(padded(x.size)), Mailbox.empty(1, x.size)
+    row[:m] = x
+    box.counts[0] = function(row, m, settings, key, box.indices[0], box.values[0], notes)
+    return box.dense(slice(1), m)[0]
 
 
 def _check_length(found: Any, needed: Any) -> None:

@@ -27,13 +27,10 @@ class Full(Operator):
     row_function = staticmethod(_copy)
 
     def compress(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self(x)
+        return np.array(x, dtype=np.float64)
 
     def omega(self, m: int) -> float:
         return 1.0
 
     def bits(self, m: int) -> int:
         return m * FLOAT_BITS
-
-    def settings(self, m: int) -> np.ndarray:
-        return np.zeros(0)

@@ -58,6 +58,3 @@ class ScaledSign(CompiledOperator):
 
     def bits(self, m: int) -> int:
         return m + FLOAT_BITS
-
-    def settings(self, m: int) -> np.ndarray:
-        return np.zeros(0)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from cbl.compress.base import CompiledOperator
 from cbl.kernel.jit import compiled
 from cbl.kernel.messages import Mailbox, listed_if_sparse
 from cbl.rules import Rule
@@ -29,7 +28,7 @@ def encoded(process: RowProcess, agents: Any) -> list[bytes]:
     if not np.isfinite(rows).all() or np.isnan(notes).any():
         raise OverflowError("a message is not finite")
     messages = operator.encode_rows(rows, notes)
-    if isinstance(operator, CompiledOperator):
+    if operator.has_compiled_code:
         return messages
     # A sender that keeps q while its neighbours get something else drifts away unnoticed.
     if not all(isinstance(message, bytes) for message in messages):

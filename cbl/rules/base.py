@@ -141,6 +141,7 @@ class RowProcess(Process):
         (n, m), senders = log_prior.shape, weights.shape[1]
         self.rule, self.operator = rule, rule.compressor
         notes = self.operator.blank_notes(n, m)
+        self.compress, settings = self.operator.executable(m)
         fits_in_memory(f"a run of {n:,} agents and {m:,} hypotheses", 8 * n * m * (rule.slots + 6))
         self.state = aligned_zeros(n, rule.slots, padded(m))
         self.state[:, 0, :m] = rule.initial(log_prior)
@@ -149,7 +150,7 @@ class RowProcess(Process):
             self.state,
             m,
             rule.constants(m),
-            self.operator.settings(m),
+            settings,
             keys,
             notes,
             np.diff(weights.indptr).astype(np.int64) - 1,
@@ -164,7 +165,7 @@ class RowProcess(Process):
         self, block: Block, monitor: Monitor, speak: bool = True, listen: bool = True
     ) -> None:
         arguments = self.crew, block, monitor, speak, listen
-        call(self.rule.kernel, self.operator.row_function, OPERATOR, *arguments)
+        call(self.rule.kernel, self.compress, OPERATOR, *arguments)
 
     def settle(self) -> None:
         self.crew = self.crew._replace(settling=True)
