@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any
 from cbl import compress
 from cbl.checks import whole
 from cbl.compress import Operator
+from cbl.identity import Description, Opaque
 from cbl.network import Network
 from cbl.problem import BaseProblem, Problem
 from cbl.problem.drawn import RandomProblem
 from cbl.rules import CompressedBeliefs, Rule
 from cbl.simulate import Simulation, Stop
 from cbl.simulate.stop import MAX_ROUNDS, STAY
-from cbl.study.identity import describe
 from cbl.study.jobs import Job, Search, Trial
+from cbl.study.keys import ENGINE
 from cbl.study.tuning import check_search
 from cbl.study.workshop import Workshop
 
@@ -131,7 +132,10 @@ def _beside_gamma(thing: Network | Rule) -> str:
     """What tells it from another, apart from γ, which has a column of its own."""
     if isinstance(thing, Network):
         return thing.fingerprint
-    return describe([type(thing), vars(thing) | {"gamma": None}])
+    try:
+        return Description([type(thing), vars(thing) | {"gamma": None}], ENGINE).text
+    except Opaque:
+        return str(id(thing))
 
 
 def trial(cell: Job, seed: int, **options: Any) -> Trial:

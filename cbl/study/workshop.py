@@ -1,20 +1,25 @@
 """Where jobs are done: on which workers, and with which store."""
 
+import os
 import threading
+import time
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
+import psutil
+
 from cbl.checks import usable_cores, whole
-from cbl.compress import interpreted
+from cbl.identity import digest
 from cbl.progress import Progress, supervisor
 from cbl.rules import RowRule
-from cbl.study.identity import describe, key_of
 from cbl.study.jobs import Job
+from cbl.study.keys import descriptions
 from cbl.study.store import Store
 
 
@@ -38,15 +43,23 @@ class Workshop:
         if self.store is None:
             done = dict(pair for batch in self._compute(jobs, description) for pair in batch)
             return [done[i] for i in range(len(jobs))]
-        texts = [describe(job) for job in jobs]
-        keys = [key_of(text) for text in texts]
         with closing(Store(self.store)) as store:
+            texts = list(descriptions(jobs))
+            if opaque := {
+                job.rule.label for job, text in zip(jobs, texts, strict=True) if not text
+            }:
+                warnings.warn(
+                    f"runs of {min(opaque)} are not stored: its code or its attributes hold "
+                    "something, such as an open file or a lock, whose changes cannot be seen",
+                    stacklevel=4,
+                )
+            keys = [digest(text) if text else str(i) for i, text in enumerate(texts)]
             known: dict[str, Any] = {key: store.get(key) for key in keys}
             missing = list({key: i for i, key in enumerate(keys) if known[key] is None}.values())
             with closing(self._compute([jobs[i] for i in missing], description)) as batches:
                 for batch in batches:
                     finished = [(keys[missing[j]], texts[missing[j]], row) for j, row in batch]
-                    store.put(finished)
+                    store.put((key, text, row) for key, text, row in finished if text)
                     known |= {key: row for key, _, row in finished}
         return [known[key] for key in keys]
 
@@ -82,7 +95,9 @@ class Workshop:
         if workers > 1 and interpreted_effort > _WORTH_PROCESSES:
             import loky  # unlike the standard pool, it can send a class from a notebook
 
-            processes = loky.ProcessPoolExecutor(workers)
+            processes = loky.ProcessPoolExecutor(
+                workers, initializer=_follow, initargs=(os.getpid(),)
+            )
             try:
                 yield processes
             finally:
@@ -103,7 +118,20 @@ _WORTH_PROCESSES = 1e9  # updates: several seconds of NumPy, which repays starti
 
 def _holds_interpreter(job: Job) -> bool:
     rule = job.rule
-    return not isinstance(rule, RowRule) or rule.compressor.row_function is interpreted.row_function
+    return not isinstance(rule, RowRule) or not rule.compressor.is_compiled
+
+
+def _follow(parent: int) -> None:
+    """End this worker when the sweep's process ends, by whatever signal."""
+
+    def wait() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def _drained(queue: SimpleQueue[Any]) -> list[Any]:

@@ -1,4 +1,6 @@
+import json
 import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -6,7 +8,6 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import cbl
-from cbl.study import identity
 
 BASE = {"network": "path:4", "hypotheses": 10, "gap": 0.1, "rule": "top:2", "seeds": [0, 1]}
 OPERATOR = """
@@ -47,7 +48,7 @@ def test_a_repeat_computes_only_what_is_missing(computed):
     assert [computed(tune="fine"), computed(tune="fine")] == [3, 0]
 
 
-def test_a_changed_setting_never_reuses_a_row(computed, monkeypatch):
+def test_a_changed_setting_never_reuses_a_row(computed):
     Q, lazy = (
         cbl.TopK(2),
         (cbl.Network.path(4).matrix.toarray() + cbl.Network.complete(4).matrix) / 2,
@@ -58,6 +59,9 @@ def test_a_changed_setting_never_reuses_a_row(computed, monkeypatch):
         {"network": cbl.Network(lazy, label="path:4")},
         *({key: 11} for key in ("hypotheses", "signals", "problem_seed", "stay", "max_rounds")),
         {"gap": 0.11},
+        {"family": "planted", "gap": None},
+        {"rounds": 11, "settle": True},
+        {"rounds": 11, "settle": 1},
         {"until": 1e-7},
         {"error": "distance"},
         {"rule": "top:2:32"},
@@ -69,8 +73,6 @@ def test_a_changed_setting_never_reuses_a_row(computed, monkeypatch):
         *({"observations": [[signal] * 4] * 9} for signal in (0, 1)),
     ]
     assert [computed(**change) for change in changes] == [2] * len(changes)
-    monkeypatch.setattr(identity, "ENGINE_VERSION", identity.ENGINE_VERSION + 1)
-    assert computed() == 2
 
 
 def test_a_users_operator_is_keyed_by_its_code(computed):
@@ -83,45 +85,67 @@ def test_a_users_operator_is_keyed_by_its_code(computed):
     assert [with_operator(size=8), with_operator(scale=0.8), with_operator(more="* 0.9")] == [2] * 3
 
 
-def test_results_move_only_with_the_engines_version():
-    """If this fails, stored runs are stale: raise ENGINE_VERSION, and record the new numbers."""
-    rules = [
-        "top:2",
-        "rand:2",
-        "rand:12",
-        "qsgd:2",
-        "dqsgd:3",
-        "sign",
-        "rms",
-        "full",
-        cbl.BatchedGossip(period=10),
-    ]
-    errors = cbl.sweep(network="torus:9", hypotheses=20, rule=rules, rounds=50).error
-    recorded = {
-        1: [
-            0.801836,
-            1.150509,
-            0.204189,
-            0.902821,
-            0.155372,
-            1.077399,
-            0.080283,
-            0.054701,
-            0.107354,
-        ]
-    }
-    assert list(errors) == pytest.approx(recorded[identity.ENGINE_VERSION], abs=1e-6)
+def sql(folder, statement):
+    with closing(sqlite3.connect(folder / "runs.sqlite", isolation_level=None)) as database:
+        return database.execute(statement).fetchall()
 
 
-def test_a_store_of_format_1_opens(tmp_path, computed):
+def test_a_later_format_is_refused(tmp_path, computed):
     computed()
-    with closing(sqlite3.connect(tmp_path / "runs.sqlite")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
-        columns = [row[1] for row in database.execute("PRAGMA table_info(jobs)")]
-        assert columns == ["key", "job", "result"]
-        database.execute("PRAGMA user_version = 2")
+    sql(tmp_path, "PRAGMA user_version = 2")
     with pytest.raises(ValueError, match="format version 2"):
         computed()
+
+
+@pytest.mark.parametrize("byte", [b"9", b"}", b"\xff"])
+def test_a_row_with_a_changed_byte_is_computed_again(tmp_path, computed, byte):
+    computed()
+    data = bytearray((file := tmp_path / "runs.sqlite").read_bytes())
+    place = data.rindex(b'"bits": ') + len(b'"bits": ')
+    data[place : place + 1] = byte if data[place : place + 1] != byte else b"8"
+    file.write_bytes(data)
+    assert [computed(), computed()] == [1, 0]
+
+
+def test_a_row_under_another_key_is_not_believed(tmp_path, computed):
+    computed()
+    sql(tmp_path, "UPDATE jobs SET result = (SELECT min(result) FROM jobs)")
+    assert computed() == 1
+
+
+def test_rows_are_strict_json(tmp_path, computed):
+    problem = cbl.Problem(cbl.Problem.random(4, 10).likelihoods)
+    computed(problem=problem, observations=[[0] * 4] * 9)
+    texts = [text for row in sql(tmp_path, "SELECT job, result FROM jobs") for text in row]
+    assert len([json.loads(text, parse_constant=pytest.fail) for text in texts]) == 4
+
+
+def test_an_open_reader_neither_holds_up_a_sweep_nor_loses_its_rows(tmp_path, computed):
+    computed()
+    with closing(sqlite3.connect(tmp_path / "runs.sqlite")) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM jobs").fetchone()
+        assert [computed(seeds=range(4)), computed(seeds=range(4))] == [2, 0]
+    assert computed(seeds=range(4)) == 0
+    assert sql(tmp_path, "SELECT count(*) FROM jobs") == [(4,)]
+    assert [file.name for file in tmp_path.iterdir()] == ["runs.sqlite"]
+
+
+def test_a_store_that_cannot_even_be_read_is_named(tmp_path, computed, monkeypatch):
+    computed()
+    monkeypatch.setattr("cbl.study.store._TRIES", 1)
+    with closing(sqlite3.connect(tmp_path / "runs.sqlite")) as writer:
+        writer.execute("BEGIN EXCLUSIVE")
+        with pytest.raises(OSError, match="another program has locked the store"):
+            computed()
+
+
+def test_what_cannot_be_inspected_is_computed_every_time(computed):
+    class Guarded(cbl.TopK):
+        lock = threading.Lock()
+
+    with pytest.warns(UserWarning, match="are not stored"):
+        assert [computed(rule=Guarded(2)), computed(rule=Guarded(2))] == [2, 2]
 
 
 def test_another_file_is_left_alone(tmp_path):

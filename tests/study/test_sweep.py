@@ -1,6 +1,7 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
+import networkx as nx
 import numpy as np
 import pytest
 from own_operator import Dropout
@@ -100,3 +101,25 @@ def test_an_error_in_one_run_stops_those_that_would_never_end():
     with pytest.raises(KeyError, match="its own"):
         rules = [cbl.CompressedBeliefs(cbl.TopK(1), 1e-12), Failing()]
         cbl.sweep(network="path:9", hypotheses=50, rule=rules, max_rounds=10**13, workers=2)
+
+
+def test_different_networks_and_rules_never_share_a_label():
+    graphs = [cbl.Network.from_graph(graph) for graph in (nx.path_graph(4), nx.star_graph(3))]
+    rules = [cbl.BatchedGossip(5), cbl.BatchedGossip(5, beta=2), *map(cbl.LogLinear, (0.5, 1))]
+    rules += [cbl.CompressedBeliefs(cbl.TopK(1), gamma) for gamma in (0.1, 0.2)]
+    table = cbl.sweep(network=graphs, rule=rules, hypotheses=5, gap=0.01, rounds=10)
+    assert table.network.unique().tolist() == ["graph #1", "graph #2"]
+    assert table.rule[:2].tolist() == [f"batched gossip, period 5 #{j}" for j in (1, 2)]
+    assert table.rule[4:6].tolist() == ["top:1"] * 2  # γ tells them apart
+
+
+def test_a_sweep_draws_either_family():
+    setting = {"network": "ring:9", "rule": "top:2", "hypotheses": 12, "problem_seed": 3}
+    table = cbl.sweep(**setting, family=["close", "planted"], gap=[0.05, 0.1])
+    assert table.family.tolist() == ["close", "close", "planted"]
+    planted = cbl.Problem.planted(9, 12, seed=3), cbl.Network.ring(9)
+    assert (
+        table.rounds[2] == cbl.run(*planted, cbl.CompressedBeliefs(cbl.TopK(2)), until=1e-8).rounds
+    )
+    with pytest.raises(ValueError, match="gap is for close problems"):
+        cbl.sweep(**setting, family="planted", gap=0.1)
