@@ -47,7 +47,7 @@ QUICK = cbl.CompressedBeliefs(cbl.TopK(9))
 RUNS = {name: (usual(rule), {"rounds": 62, "seed": 4}) for name, rule in RULES.items()} | {
     "until": (usual(QUICK), {"until": 0.1, "stay": 1, "max_rounds": 300}),
     "stay": (usual(RULES["gossip"]), {"until": 0.05, "stay": 1.5, "max_rounds": 300}),
-    "distance": (usual(RULES["gossip"]), {"until": 0.01, "error": "distance", "max_rounds": 300}),
+    "distance": (usual(RULES["gossip"]), {"until": 0.01, "error": "distance", "stay": 1}),
     "met at once": (usual(), {"until": 0.9}),
     "cut short": (usual(), {"until": 1e-9, "max_rounds": 20}),
     "no rounds": (usual(), {"rounds": 0}),
@@ -56,6 +56,10 @@ RUNS = {name: (usual(rule), {"rounds": 62, "seed": 4}) for name, rule in RULES.i
     "settled": (usual(QUICK, signals(9)), {"settle": True}),
     "gossip settled": (usual(RULES["gossip"], signals(23)), {"settle": True}),
     "silent rounds": (usual(RULES["gossip"]), {"rounds": 21, "settle": 40}),
+    "padded": (
+        usual(RULES["gossip"], np.pad(signals(23), ((0, 40), (0, 0)), constant_values=-1)),
+        {},
+    ),
     "named": (named, {}),
     "one-sided": (one_sided, {}),
     "complete": (on(cbl.Network.complete(6)), {"rounds": 50}),

@@ -20,7 +20,7 @@ from cbl.kernel.messages import BITS
 from cbl.kernel.monitor import Monitor
 from cbl.kernel.streams import COMPRESSION, agent_keys
 from cbl.network import Network
-from cbl.problem import BaseProblem
+from cbl.problem import BaseProblem, Problem
 from cbl.rules import Rule
 from cbl.rules.base import RowProcess
 from cbl.simulate import DivergenceError
@@ -78,6 +78,9 @@ class Agent:
         self._held: dict[int, list[Frame]] = {j: [] for j in self.neighbours}
         self._histories = dict.fromkeys(self.weights, 0)
 
+        # The most that a log-belief can gain in a step, where `all` knows every agent's table.
+        self._most_a_step, self._uses_table = np.inf, False
+
         self.rounds = 0  # observed so far
         self.bits = 0  # of the operator's messages over all its links, as the simulator counts
         self.bytes_sent = 0  # of whole frames over all its links
@@ -108,6 +111,11 @@ class Agent:
             weights = dict(zip(A.indices[row].tolist(), A.data[row].tolist(), strict=True))
             own = knowledge.model_of(problem, i)
             agents.append(cls(i, weights, rule, own, run=run, seed=seed, name=name, _key=keys[[i]]))
+        if isinstance(problem, Problem):
+            _, peak = problem.recorded(np.full((1, problem.agents), -1)).block(0, 1)
+            most = rule.period * peak - np.log(problem.prior.min())
+            for agent in agents:
+                agent._most_a_step = rule.blow_up(network, problem.hypotheses) * most
         return agents
 
     def __repr__(self) -> str:
@@ -162,6 +170,9 @@ class Agent:
         )
         message = None if (self.rounds + 1) % self.rule.period else self._speak(evidence)
         self._evidence = evidence
+        if log_likelihoods is not None:
+            self._most_a_step = np.inf
+        self._uses_table |= signal is not None or reading is not None
         self.rounds += 1
         self._step_if_ready()
         return message
@@ -184,11 +195,19 @@ class Agent:
         self._histories |= histories
         self._step_if_ready()
 
+    def settle(self) -> None:
+        """Say that no more evidence will come. All agents must do so after the same step."""
+        if self.waiting_for or self.rounds % self.rule.period:
+            raise ValueError(f"agent {self.number} can settle only once its step is complete")
+        self._process.settle()
+
     def _speak(self, evidence: Block) -> bytes:
         self._process.advance(evidence, self._clock, listen=False)
         (payload,) = post.encoded(self._process, [0])
         self._histories[self.number] = history = zlib.crc32(payload, self._histories[self.number])
-        message = Frame(*self._tags(), self.number, self._steps + 1, history, payload).to_bytes()
+        message = Frame(
+            *self._tags(self._process.crew.settling), self.number, self._steps + 1, history, payload
+        ).to_bytes()
         self.sent = (*self.sent[-1:], message)
         self.bits += len(self.neighbours) * int(self._process.crew.notes[0, BITS])
         self.bytes_sent += len(self.neighbours) * len(message)
@@ -197,27 +216,33 @@ class Agent:
     def _step_if_ready(self) -> None:
         if self._spoken > self._steps and not self.waiting_for:
             frames = [Frame.from_bytes(self.sent[-1]), *(held[0] for held in self._held.values())]
+            if other := [frame.sender for frame in frames if frame.rule != frames[0].rule]:
+                detail = f"agents {self.number} and {other[0]} did not settle after the same step"
+                raise DeliveryError("foreign", detail, other[0])
             post.deliver(self._process, [frame.payload for frame in frames], first_slot=0)
             self._process.advance(self._evidence, self._clock, speak=False)
             self._evidence.rows[:] = 0
             self._held = {j: held[1:] for j, held in self._held.items()}
 
     def _check_divergence(self) -> None:
-        if not np.abs(self._process.state).max() < knowledge.LARGEST:
+        state = self._process.state[0]
+        limit = self._most_a_step * (self._steps + 1) if self._uses_table else np.inf
+        if not (abs(state).max() < knowledge.LARGEST and abs(state[0] + state[1]).max() <= limit):
             raise DivergenceError(
                 f"agent {self.number} diverged by round {self.rounds:,}: {self.rule!r} is not "
                 "stable on this network. With CompressedBeliefs, take γ < γ_crit"
             )
 
-    def _tags(self) -> tuple[int, int]:
-        return tag(f"{self.seed} {self.run}"), tag(self._rule_text)
+    def _tags(self, settling: bool) -> tuple[int, int]:
+        rule = f"{self._rule_text}, settling" if settling else self._rule_text
+        return tag(f"{self.seed} {self.run}"), tag(rule)
 
     def _opened(self, message: bytes) -> Frame:
         if not isinstance(message, bytes | bytearray | memoryview):
             raise ValueError(f"a message must be bytes, got {type(message).__name__}")
-        frame, (run, rule) = Frame.from_bytes(bytes(message)), self._tags()
+        frame, (run, rule) = Frame.from_bytes(bytes(message)), self._tags(False)
         sender = frame.sender
-        if frame.rule != rule:
+        if frame.rule not in (rule, self._tags(True)[1]):
             detail = f"follows another rule or has another m; this agent has {self._rule_text}"
         elif frame.run != run:
             detail = f"is in another run; this agent has run={self.run!r} and seed={self.seed}"
@@ -289,5 +314,7 @@ class Agent:
         self._held = {j: [frame for frame in held if frame.sender == j] for j in self.neighbours}
         self._histories = dict(zip(self.weights, saved.histories, strict=True))
         self.run, self.rounds, self.sent = saved.run, saved.rounds, tuple(saved.sent)
+        settling = any(Frame.from_bytes(sent).rule == self._tags(True)[1] for sent in self.sent)
+        self._process.crew = self._process.crew._replace(settling=settling)
         self.bits, self.bytes_sent = saved.bits, saved.bytes_sent
         return self

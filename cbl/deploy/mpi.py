@@ -38,6 +38,7 @@ class _Share(NamedTuple):
     everyone: int
     stop: Stop
     last_round: int
+    last_seen: float
 
 
 def run(setup: Setup, *, progress: bool = True, **options: Any) -> Result | None:
@@ -94,7 +95,7 @@ def _deal(ranks: Team, setup: Setup, options: dict[str, Any]) -> tuple[_Share, P
         own = region.agents
         return _Share(
             problem.for_agents(own) if ranks.size > 1 else problem,
-            None if observations is None else np.asanyarray(plan.observations)[:, own],
+            None if observations is None else np.asarray(plan.observations)[:, own],
             region,
             keys[own],
             plan.keys[own],
@@ -103,6 +104,7 @@ def _deal(ranks: Team, setup: Setup, options: dict[str, Any]) -> tuple[_Share, P
             problem.agents,
             stop,
             last_round,
+            plan.last_seen,
         )
 
     for rank in range(1, ranks.size):
@@ -120,7 +122,7 @@ def _runner(ranks: Team, share: _Share) -> Runner:
         evidence = problem.sampled(share.observation_keys)
     else:
         evidence = problem.recorded(share.observations)
-    feed = Feed(evidence, problem.agents, problem.hypotheses, rule.period)
+    feed = Feed(evidence, problem.agents, problem.hypotheses, rule.period, share.last_seen)
     own = RowProcess(rule, share.region.weights, problem.log_prior, share.compression_keys)
     process = own if ranks.size == 1 else RankProcess(ranks, share.region, own, share.everyone)
     return Runner(problem, rule, process, feed, share.monitor, ranks.total)

@@ -52,11 +52,11 @@ class Monitor(NamedTuple):
             status, history, optimal.astype(np.uint32), rivals, np.zeros((2, rivals.size)), scratch
         )
 
-    def end_evidence(self) -> None:
-        """Give up the target, and hold the limit on log-beliefs where it is."""
+    def hold_limit(self) -> None:
+        """Where no more evidence comes, the limit on log-beliefs stops growing."""
         status = self.status[0]
         status["prior_peak"] += status["step"] * status["step_peak"]
-        status["step_peak"] = status["target"] = 0
+        status["step_peak"] = 0
 
     def await_leaders(self, leaders: np.ndarray, m: int) -> None:
         """From now on, stop as soon as every agent puts one of these hypotheses first."""

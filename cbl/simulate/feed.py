@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cbl.checks import unmasked
 from cbl.files.names import locate, match
 from cbl.kernel.jit import compiled
 from cbl.kernel.lanes import aligned_zeros, padded
@@ -34,11 +35,13 @@ def matched(
         )
     if hasattr(observations, "columns"):
         observations = _from_frame(observations, problem, network)
+    if observations is not None:
+        observations = unmasked(observations, problem.nothing_seen)
     if order is None or (order == np.arange(problem.agents)).all():
         return problem, observations
     if observations is not None:
         problem.recorded(observations)  # so that an error points into the table as it was given
-        observations = np.asanyarray(observations)[:, order]
+        observations = np.asarray(observations)[:, order]
     return problem.for_agents(order), observations
 
 
@@ -84,6 +87,19 @@ def evidence_for(problem: BaseProblem, observations: Any, seed: int) -> Evidence
     return problem.recorded(observations)
 
 
+def last_seen(evidence: Evidence) -> int:
+    """The last round of a recording in which anybody sees anything, or 0."""
+    end, count = evidence.rounds or 0, 1
+    while end > 0:
+        start = max(0, end - count)
+        (rows, index), _ = evidence.block(start, end - start)
+        used = np.unique(index)
+        if (seen := np.isin(index, used[rows[used].any(axis=1)]).any(axis=1)).any():
+            return start + int(np.flatnonzero(seen)[-1]) + 1
+        end, count = start, min(2 * count, max(1, _BLOCK_BYTES // evidence.bytes_per_round))
+    return 0
+
+
 def with_fixed_observations(problem: BaseProblem, seed: int) -> BaseProblem:
     """A run of this copy sees the observations of this seed; its own seed moves Q alone."""
     fixed, evidence = copy.copy(problem), evidence_for(problem, None, seed)
@@ -94,23 +110,20 @@ def with_fixed_observations(problem: BaseProblem, seed: int) -> BaseProblem:
 class Feed:
     """Evidence by steps, each the sum of `period` rounds."""
 
-    def __init__(self, evidence: Evidence, agents: int, m: int, period: int) -> None:
+    def __init__(self, evidence: Evidence, agents: int, m: int, period: int, end: float) -> None:
         self.evidence, self.period, self.agents, self.width = evidence, period, agents, padded(m)
-        self.rounds = evidence.rounds  # after these, nobody sees anything
+        self.end = end  # after this round, nobody sees anything
         self.most_rounds = max(1, _BLOCK_BYTES // evidence.bytes_per_round)
         summed = max(1, _BLOCK_BYTES // (8 * agents * padded(m)))
         self.most_steps = self.most_rounds if period == 1 else summed
 
-    def end_after(self, rounds: int) -> None:
-        self.rounds = rounds if self.rounds is None else min(rounds, self.rounds)
-
     def steps(self, first: int, count: int) -> tuple[Block, float]:
-        """A block of these steps, and a bound on its magnitudes. Only the last may span the end."""
-        n, width, rounds, peak = self.agents, self.width, count * self.period, 0.0
-        if self.rounds is not None:
-            rounds = min(rounds, self.rounds - first * self.period)
+        """A block of these steps, cut where evidence ends, and a bound on its magnitudes."""
+        n, width, peak = self.agents, self.width, 0.0
+        rounds = int(min(count * self.period, self.end - first * self.period))
         if rounds <= 0:
             return Block(aligned_zeros(1, width), np.zeros((count, n), np.uint32)), peak
+        count = -(-rounds // self.period)
         if self.period == 1:
             return self.evidence.block(first, count)
         sums = aligned_zeros(count * n, width)

@@ -70,19 +70,18 @@ class Runner:
         """Run to the end: the lasting crossing if there is one, or else the last round."""
         period = self.rule.period
         if stop.settle:  # the last message then carries the rounds that do not fill a period
-            self.feed.end_after(last_round)
+            self.feed.end = min(self.feed.end, last_round)
         self.advance(last_round + -last_round % period if stop.settle else last_round, bar)
         if self.finished:
             return (self._crossing or self.ending())._replace(converged=True)
         if not stop.settle:
             return self.ending()
-        observed, met_since = self.feed.rounds or 0, self.ending().met_since
-        self.process.settle()
-        self.monitor.end_evidence()
+        observed, met_since = self.rounds, self.ending().met_since
+        self.status["target"] = 0
         if stop.settle is True:
             self._settle(observed + stop.max_rounds, bar)
         else:
-            self.advance(observed + stop.settle + -(observed + stop.settle) % period, bar)
+            self.advance(observed + stop.settle + -stop.settle % period, bar)
         return self.ending()._replace(met_since=met_since, silent_rounds=self.rounds - observed)
 
     def _settle(self, last_round: int, bar: Progress | None) -> None:
@@ -105,8 +104,7 @@ class Runner:
         status, period = self.status, self.rule.period
         while not self.finished and (left := to_round // period - int(status["step"])) > 0:
             began = time.perf_counter()
-            count = min(left, self._block_steps, self.feed.most_steps)
-            self._take_steps(count)
+            count = self._take_steps(min(left, self._block_steps, self.feed.most_steps))
             speed = count / (time.perf_counter() - began + 1e-9)
             self._block_steps = max(1, min(16 * self._block_steps, int(speed * _BLOCK_SECONDS)))
             if bar is not None:
@@ -115,17 +113,21 @@ class Runner:
         if not self.finished:
             self.rounds = to_round
 
-    def _take_steps(self, count: int) -> None:
+    def _take_steps(self, most: int) -> int:
         status, first = self.status, int(self.status["step"])
-        (rows, index), peak = self.feed.steps(first, count)
+        if first * self.rule.period >= self.feed.end:
+            self.process.settle()
+            self.monitor.hold_limit()
+        (rows, index), peak = self.feed.steps(first, most)
         status["step_peak"] = max(status["step_peak"], peak)
         done = 0
-        while done < count and not self.finished:
+        while done < len(index) and not self.finished:
             self.process.advance(Block(rows, index[done:]), self.monitor)
             taken = int(status["step"]) - first
             pooled.add_evidence(self.evidence, Block(rows, index[done:taken]))
             done, self.rounds = taken, (first + taken) * self.rule.period
             self._keep_crossing()
+        return done
 
     def _keep_crossing(self) -> None:
         """The target has just been met. If it lasts, this is the run's result."""
@@ -155,7 +157,7 @@ class Runner:
 
     def _check_divergence(self) -> None:
         if self.status["outcome"] == DIVERGED:
-            silent = self.feed.rounds is not None and self.rounds > self.feed.rounds
+            silent = self.rounds - self.rule.period >= self.feed.end
             when = f"by round {self.rounds:,}{', while it settled' if silent else ''}"
             raise DivergenceError(f"the run diverged {when}{self._hint()}")
 

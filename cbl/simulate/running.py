@@ -19,7 +19,7 @@ from cbl.problem import BaseProblem
 from cbl.progress import Progress
 from cbl.rules import Rule
 from cbl.simulate import pooled
-from cbl.simulate.feed import Feed, evidence_for, matched
+from cbl.simulate.feed import Feed, evidence_for, last_seen, matched
 from cbl.simulate.result import Result
 from cbl.simulate.runner import Ending, Runner
 from cbl.simulate.stop import MAX_ROUNDS, STAY, Stop
@@ -91,6 +91,7 @@ class Plan:
         self.problem, self.network, self.observations = problem, network, observations
         self.stop, self.optimal = stop, _optimal(problem, stop)
         self.evidence = evidence_for(problem, observations, seed)
+        self.last_seen = math.inf if observations is None else last_seen(self.evidence)
         self.rule = rule.resolved(problem, network)
         self.length = stop.length(self.evidence.rounds, rule.period)
         self.keys = agent_keys(seed, COMPRESSION, problem.agents)
@@ -170,13 +171,17 @@ class Simulation(Runner):
     ) -> None:
         self.plan = plan = Plan(problem, network, rule, stop, **options)
         problem, rule = plan.problem, plan.rule
-        feed = Feed(plan.evidence, problem.agents, problem.hypotheses, rule.period)
+        feed = Feed(plan.evidence, problem.agents, problem.hypotheses, rule.period, plan.last_seen)
         process = rule.start(network, problem.log_prior, plan.keys)
         super().__init__(problem, rule, process, feed, plan.monitor)
 
     def _hint(self) -> str:
         return f": {self.rule.divergence_hint(self.plan.network, self.problem.hypotheses)}"
 
-    def result(self, bar: Progress | None = None) -> Result:
+    def result(self) -> Result:
+        """The run as it stands."""
+        return self.plan.result(self.ending())
+
+    def completed(self, bar: Progress | None = None) -> Result:
         """Run to the end that its `Stop` sets."""
         return self.plan.result(self.finish(self.plan.last_round, self.plan.stop, bar))

@@ -49,7 +49,7 @@ def divergence(
     try:
         for seed in seeds:
             for stop in stops:
-                Simulation(problem, network, rule, stop, seed=seed).result(bar)
+                Simulation(problem, network, rule, stop, seed=seed).completed(bar)
     except DivergenceError as error:
         return str(error)
     return None

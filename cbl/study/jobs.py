@@ -57,7 +57,7 @@ class Trial(Job):
         run = Simulation(problem, self.network, self.rule, self.stop, seed=self.seed, **options)
         gamma = getattr(run.rule, "gamma", None)
         try:
-            result = run.result(Progress(self.rule.label, show=False))
+            result = run.completed(Progress(self.rule.label, show=False))
         except DivergenceError:
             return {"gamma": gamma, "outcome": "diverged", "rounds": run.rounds}
         curves = result.curves

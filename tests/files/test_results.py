@@ -45,7 +45,7 @@ def test_other_programs_can_read_them(tmp_path, result):
     with np.load(tmp_path / "result.npz") as arrays:
         np.testing.assert_array_equal(arrays["log_beliefs"], result.log_beliefs)
     text = (tmp_path / "result.json").read_text()
-    assert json.loads(text, parse_constant=pytest.fail)["version"] == 1
+    assert json.loads(text, parse_constant=pytest.fail)["version"] == 2
     columns = ["hypothesis", "belief", "log_belief"]
     saved = pd.read_csv(tmp_path / "result.csv")
     pd.testing.assert_frame_equal(saved[columns], result.table()[columns])
@@ -90,7 +90,7 @@ def test_version_1_stays_readable(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"format": "compressed-beliefs result", "version": 2}', "version is 2.*upgrade"),
+        ('{"format": "compressed-beliefs result", "version": 3}', "version is 3.*upgrade"),
         ("[1, 2]", "not a result"),
         ("{", "not a result"),
     ],

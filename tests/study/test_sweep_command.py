@@ -120,7 +120,7 @@ def test_each_rule_takes_the_options_that_it_has(tmp_path):
     ("line", "message"),
     [
         ("hypothesis = 9", r"unknown key 'hypothesis' \(did you mean hypotheses\?\); the keys are"),
-        ('tune = "best"', "tune: 'best' should be 'paper' or 'fine'"),
+        ('tune = "best"', "tune: 'best' should be a valid boolean, or should be 'paper' or 'fine'"),
         (
             "gamma = [0.1, 2.0]",
             "gamma: 2.0 should be less than or equal to 1, or should be 'paper'",

@@ -51,3 +51,26 @@ def test_failures_are_named():
         cbl.tune(PROBLEM, NETWORK, cbl.TopK(2), grid="coarse")
     with pytest.raises(ValueError, match="no step size gamma"):
         cbl.tune(PROBLEM, NETWORK, cbl.BatchedGossip(period=10))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_step_is_stable_on_fresh_seeds_in_much_longer_runs(seed):
+    setting, Q = (cbl.Problem.random(16, 40, seed=seed), cbl.Network.path(16)), cbl.TopK(ratio=0.2)
+    rule = cbl.CompressedBeliefs(Q, cbl.tune(*setting, Q, seed=seed, grid="fine", stay=1))
+    assert cbl.run(*setting, rule, rounds=100_000, seed=99).decision == setting[0].optimal[0]
+
+
+def test_a_step_for_settling_is_stable_in_silence_too():
+    setting, Q = (cbl.Problem.random(16, 100), cbl.Network.path(16)), cbl.TopK(2)
+    usual, settling = (cbl.tune(*setting, Q, stay=1, settle=each) for each in (False, True))
+    silence = {"rounds": 200, "settle": 50_000}
+    assert cbl.run(*setting, cbl.CompressedBeliefs(Q, settling), **silence).reason is None
+    with pytest.raises(cbl.DivergenceError):
+        cbl.run(*setting, cbl.CompressedBeliefs(Q, usual), **silence)
+
+
+def test_with_no_grid_named_the_search_passes_the_edge():
+    Q = cbl.ScaledSign()
+    on_the_grid, beyond = (cbl.tune(PROBLEM, NETWORK, Q, grid=grid) for grid in ("paper", None))
+    assert on_the_grid == 4 * Q.omega(40) < beyond
+    assert rounds(Q, beyond) < rounds(Q, on_the_grid)
