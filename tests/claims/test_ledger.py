@@ -26,6 +26,7 @@ def command(cli):
     return partial(cli, "verify")
 
 
+@pytest.mark.filterwarnings("error")
 def test_every_verdict_is_the_one_on_record(command):
     code, out, _ = command("--json")
     found = {each["id"]: each for each in json.loads(out)}

@@ -32,6 +32,7 @@ GROUPS = (
     STEPS := "Steps in the proofs",
     READINGS := "Other readings, which we do not hold against the paper",
     MEASUREMENTS := "What the measurements rest on",
+    CONTROLS := "What the verdicts rest on",
     SHARPER := "Sharper statements (not peer-reviewed)",
 )
 

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from cbl.compress import QSGD, Full, RandK, TopK
+from cbl.compress import QSGD, Full, Operator, RandK, ScaledSign, TopK
 from cbl.network import Network
 from cbl.paper.claims import cases
 from cbl.paper.claims.ledger import MEASUREMENTS, claim, shared
 from cbl.paper.claims.outcomes import HOLDS, Outcome, vanishes
 from cbl.problem import Problem
 from cbl.rules import BatchedGossip, CompressedBeliefs, LogLinear, Rule
-from cbl.simulate import replay, run, trace
+from cbl.simulate import DivergenceError, replay, run, trace
+from cbl.study import sweep, tune
 
 _N, _M, _ROUNDS, _EPSILON = 7, 11, 600, 1e-3
 _SEEDS = range(3)
@@ -66,11 +67,16 @@ def _traces() -> list[Traced]:
 )
 def stopping() -> Iterator[Outcome]:
     missed = []
-    for each, error, stay in product(_traces(), ("belief", "distance"), (1,)):
+    for each, error, stay in product(_traces(), ("belief", "distance"), (1, 2)):
         t, met = each.rounds, (each.worst if error == "belief" else each.distance) < _EPSILON
         lasting = (first for first in t if met[(first <= t) & (t <= stay * first)].all())
-        options = {"until": _EPSILON, "error": error, "stay": stay, "seed": each.seed}
-        result = run(*_setting(), each.rule, **options, progress=False)
+        options: dict[str, Any] = {
+            "until": _EPSILON,
+            "error": error,
+            "stay": stay,
+            "seed": each.seed,
+        }
+        result = run(*_setting(), each.rule, rounds=_ROUNDS, **options, progress=False)
         missed.append(result.rounds - next(lasting, np.inf))
     yield vanishes("The round at which a run stops", missed, tolerance=0)
 
@@ -125,7 +131,7 @@ def bits() -> Iterator[Outcome]:
     for rule, size in sizes:
         for result in (
             run(*_setting(), rule, rounds=100, progress=False),
-            run(*_setting(), rule, until=_EPSILON, progress=False),
+            run(*_setting(), rule, rounds=10_000, until=_EPSILON, progress=False),
         ):
             per_link, history = result.rounds // rule.period * size, result.history
             missed += [result.bits_per_link - per_link, result.bits - links * per_link]
@@ -153,3 +159,58 @@ def normalise() -> Iterator[Outcome]:
         gaps += [state.H - H, state.Y - log_softmax(Y + gamma * (A @ H - H) + G, axis=1)]
         Y, H = state.Y, state.H
     yield vanishes("The engine against the formula", gaps)
+
+
+@claim(
+    "measure-sweep",
+    title="A row of a sweep is the run that it names",
+    group=MEASUREMENTS,
+    statement="Each row of the tables behind the figures has the rounds and bits of `cbl.run` with "
+    "that row's problem, operator and seed.",
+    formula=r"(\mathrm{rounds}, \mathrm{bits})_{\mathrm{sweep}} = "
+    r"(\mathrm{rounds}, \mathrm{bits})_{\mathrm{run}}",
+    assumptions="One process and no store.",
+    method="Two problems, two operators and two seeds, with Fig. 2's error and stay = 1.",
+    recorded=HOLDS,
+)
+def rows() -> Iterator[Outcome]:
+    network, operators = _setting()[1], {"top:4": TopK(4), "rand:6": RandK(6)}
+    options: dict[str, Any] = {"until": _EPSILON, "error": "distance", "stay": 1}
+    options |= {"max_rounds": 10_000, "progress": False}
+    drawn: dict[str, Any] = {"hypotheses": _M, "signals": 4, "gap": 0.1, "problem_seed": (0, 1)}
+    table = sweep(network=network, rule=operators, seeds=(0, 1), workers=1, **drawn, **options)
+    missed = []
+    for row in table.itertuples():
+        problem = Problem.random(_N, _M, signals=4, gap=0.1, seed=row.problem_seed)
+        rule = CompressedBeliefs(operators[row.rule])
+        result = run(problem, network, rule, seed=row.seed, **options)
+        missed += [row.rounds - result.rounds, row.bits - result.bits]
+        missed.append(row.bits_per_link - result.bits_per_link)
+    yield vanishes("The table against single runs", missed, tolerance=0)
+
+
+@claim(
+    "measure-tuning",
+    title="Tuning finds the fastest step of the paper's grid",
+    group=MEASUREMENTS,
+    statement="The race behind `cbl.tune` picks the step that trying each one in full would pick.",
+    formula=r"\gamma \in \{\omega/4, \omega/2, \omega, 2\omega, 4\omega\}",
+    assumptions="The fastest step is stable, as it is here.",
+    method="Every step of the grid is run to its end, under three operators.",
+    recorded=HOLDS,
+)
+def tuning() -> Iterator[Outcome]:
+    options: dict[str, Any] = {"until": _EPSILON, "max_rounds": 10**5, "progress": False}
+
+    def rounds(operator: Operator, gamma: float) -> float:
+        try:
+            return run(*_setting(), CompressedBeliefs(operator, min(1, gamma)), **options).rounds
+        except DivergenceError:
+            return np.inf
+
+    lost = []
+    for operator in (ScaledSign(), RandK(3), QSGD(2)):
+        grid = operator.omega(_M) * np.array([1 / 4, 1 / 2, 1, 2, 4])
+        chosen = tune(*_setting(), operator, grid="paper", **options)
+        lost.append(rounds(operator, chosen) - min(rounds(operator, gamma) for gamma in grid))
+    yield vanishes("Rounds beyond the fewest", lost, tolerance=0)

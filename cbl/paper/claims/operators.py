@@ -100,7 +100,7 @@ def rand_k() -> Iterator[Outcome]:
     p = chdtrc(9, ((counts - count / 10) ** 2).sum() / (count / 10))
     evidence = f"{counts.sum():,} of {count:,} draws are among the 10 subsets, with p = {p:.2g}."
     yield tested(counts.sum() == count and p > 1e-3, evidence, count)
-    yield table_row(RandK(20), 20 / 400, 20 * (64 + math.ceil(math.log2(400))))
+    yield table_row(RandK(ratio=0.05), 20 / 400, 20 * (64 + math.ceil(math.log2(400))))
 
 
 @claim(
@@ -117,8 +117,8 @@ def rand_k() -> Iterator[Outcome]:
 )
 def top_k() -> Iterator[Outcome]:
     yield searched(TopK(1), TopK(ratio=0.5))
-    for k in (1, 20):
-        yield table_row(TopK(k), k / 400, k * (64 + math.ceil(math.log2(400))))
+    for operator, k in ((TopK(1), 1), (TopK(20), 20), (TopK(ratio=0.01), 4)):
+        yield table_row(operator, k / 400, k * (64 + math.ceil(math.log2(400))))
 
 
 @claim(

@@ -58,13 +58,13 @@ def _proof_of_eq_2() -> Iterator[Outcome]:
     "eq-3",
     title="The engine's qsgd is Eq. 3",
     group=OPERATORS,
-    statement="qsgd rounds each entry at random to one of its two neighbouring "
+    statement="qsgd rounds each entry, independently, to one of its two neighbouring "
     "levels, with mean ωx.",
     formula=r"Q(x) = \frac{\omega\,\mathrm{sign}(x)\,\|x\|}{u} "
     r"\left\lfloor u \frac{|x|}{\|x\|} + \zeta \right\rfloor",
     assumptions="The brackets are a floor, there are at least 2 bits, and Q(0) = 0.",
-    method="Every draw must land on one of the two levels, and each frequency must lie within "
-    "5 standard errors of its probability.",
+    method="Every draw must land on one of the two levels, and the frequency with which each "
+    "entry, and each pair, rounds up must lie within 5 standard errors of its probability.",
     recorded=HOLDS,
 )
 def eq_3() -> Iterator[Outcome]:
@@ -73,7 +73,8 @@ def eq_3() -> Iterator[Outcome]:
         _, unit, level, chance = _qsgd_levels(x, bits)
         above = draws(QSGD(bits), x, count) * np.sign(x) / unit - level
         misses.append(np.minimum(abs(above), abs(above - 1)))
-        scores.append(abs(above.mean(axis=0) - chance) / np.sqrt(chance * (1 - chance) / count))
+        both = np.where(np.eye(x.size), chance, np.outer(chance, chance))
+        scores.append(abs(above.T @ above / count - both) / np.sqrt(both * (1 - both) / count))
     yield vanishes("The distance to a level", misses)
     worst = np.max(scores)
     yield tested(worst < 5, f"The largest deviation of a frequency is {worst:.2f} standard errors.")

@@ -1,19 +1,21 @@
-"""The paper's setting as this package builds it: the weights and the observations."""
+"""The paper's setting as this package builds it: weights, problems, observations and steps."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, product
 
 import networkx as nx
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, rel_entr
 
-from cbl.compress import RandK
+import theory
+from cbl.compress import Full, RandK, TopK
 from cbl.network import Network
 from cbl.paper.claims.ledger import MEASUREMENTS, claim
-from cbl.paper.claims.outcomes import HOLDS, Outcome, tested, vanishes
+from cbl.paper.claims.outcomes import HOLDS, Outcome, at_most, tested, vanishes
 from cbl.problem import Problem
 from cbl.rules import CompressedBeliefs
-from cbl.simulate import trace
+from cbl.simulate import run, trace
+from theory import symbolic
 
 
 @claim(
@@ -24,7 +26,8 @@ from cbl.simulate import trace
     "of that matrix.",
     formula=r"A_{ij} = \frac{1}{\max\{d_i + 1, d_j + 1\}}",
     assumptions="d_i is the degree of agent i, and the diagonal makes each row sum to 1.",
-    method="The matrix is written out from NetworkX's graph, and its eigenvalues are found anew.",
+    method="The matrix is written out from NetworkX's graph, and its eigenvalues are found anew. "
+    "A random graph's number of edges must lie within 5 standard errors of its mean.",
     recorded=HOLDS,
 )
 def weights() -> Iterator[Outcome]:
@@ -34,6 +37,7 @@ def weights() -> Iterator[Outcome]:
         (Network.path(7), nx.path_graph(7)),
         (Network.ring(8), nx.cycle_graph(8)),
         (Network.torus(20), nx.grid_2d_graph(4, 5, periodic=True)),
+        (Network.torus(625), nx.grid_2d_graph(25, 25, periodic=True)),  # by sparse eigenvalues
         (Network.complete(5), nx.complete_graph(5)),
         (random, nx.Graph(np.triu(random.matrix.toarray(), 1) > 0)),
         *((Network.from_graph(graph), graph) for graph in irregular),
@@ -44,12 +48,72 @@ def weights() -> Iterator[Outcome]:
         degrees = edges.sum(axis=1)
         A = edges / np.maximum.outer(degrees + 1, degrees + 1)
         A += np.diag(1 - A.sum(axis=1))
-        entries += list((network.matrix.toarray() - A).ravel())
+        entries.append(abs(network.matrix.toarray() - A).max())
         *others, _ = np.linalg.eigvalsh(A)
         expected = 1 - max(map(abs, others)), 1 - min(others), max(others)
         spectra.append(np.subtract((network.delta, network.beta, network.lambda2), expected))
     yield vanishes("The weights", entries)
     yield vanishes("δ, β and λ₂", spectra)
+    n, scores = 400, []
+    for label, p in (("er-log", 2 * np.log(n) / n), ("er-sqrt", 2 / np.sqrt(n))):
+        mean = p * n * (n - 1) / 2
+        scores.append(abs(Network.parse(f"{label}:{n}").links / 2 - mean) / np.sqrt(mean * (1 - p)))
+    yield at_most("Edges of Erdős–Rényi graphs, in standard errors", scores, 5)
+
+
+@claim(
+    "setting-problem",
+    title="F, Θ*, C₁ and α are as the paper defines them",
+    group=MEASUREMENTS,
+    statement="A problem's objective is Eq. 1, and its α is the least prior belief or likelihood "
+    "of a possible signal. A close problem has the C₁ that was asked for.",
+    formula=r"F(\theta) = \frac{1}{n} \sum_i D_{\mathrm{KL}}"
+    r"\left(f_i \,\|\, \ell_i(\cdot \mid \theta)\right)",
+    assumptions="There are finitely many signals.",
+    method="Each is worked out again from the tables: for both families of random problems, for a "
+    "lopsided prior, and for two optimal hypotheses with a signal that never occurs.",
+    recorded=HOLDS,
+)
+def objective() -> Iterator[Outcome]:
+    close = Problem.random(5, 7, signals=4, gap=0.03)
+    lopsided = Problem(close.likelihoods, close.truth, prior=[1e-9, *[(1 - 1e-9) / 6] * 6])
+    tied = Problem([[[0.6, 0.3, 0.1], [0.3, 0.6, 0.1], [0.2, 0.79, 0.01]]] * 2, [[0.5, 0.5, 0]] * 2)
+    differences = [close.gap - 0.03]
+    for each in (close, Problem.planted(5, 7), lopsided, tied):
+        truth = np.asarray(each.truth)[:, None]
+        F = rel_entr(truth, each.likelihoods).sum(axis=2).mean(axis=0)
+        gaps = F - F.min()
+        alpha = each.likelihoods.min(where=truth > 0, initial=each.prior.min())
+        differences += [*(each.objective - F), *(each.gaps - gaps), each.alpha / alpha - 1]
+        differences.append(each.gap - gaps[gaps > 1e-12].min())
+        differences.append(len({*each.optimal} ^ {*np.flatnonzero(gaps <= 1e-12)}))
+    yield vanishes("Reported against recomputed", differences)
+
+
+@claim(
+    "setting-steps",
+    title="A named step is the step of that name",
+    group=MEASUREMENTS,
+    statement='A run at "paper", "repaired" or "dagger" uses γ*, γ** or γ†. With no step given, it '
+    "stays below the stability threshold.",
+    formula=r"\gamma_{\mathrm{default}} = \min\{1, 0.9\,\gamma_{\mathrm{crit}}\}",
+    assumptions="The formulas are those that the entry `constants` checks.",
+    method="The step that a run reports is compared with the formula, at its δ, β and ω.",
+    recorded=HOLDS,
+)
+def steps() -> Iterator[Outcome]:
+    formulas = {
+        "paper": symbolic.gamma,
+        "repaired": symbolic.gamma_repaired,
+        "dagger": symbolic.gamma_dagger,
+        None: 9 * symbolic.gamma_crit / 10,
+    }
+    network, problem, ratios = Network.path(5), Problem.random(5, 8), []
+    for name, (operator, omega) in product(formulas, ((TopK(2), 1 / 4), (Full(), 1))):
+        step = theory.evaluate(formulas[name], delta=network.delta, beta=network.beta, omega=omega)
+        result = run(problem, network, CompressedBeliefs(operator, name), rounds=1, progress=False)
+        ratios.append(result.gamma / min(1, step) - 1)
+    yield vanishes("The step against its formula", ratios)
 
 
 @claim(

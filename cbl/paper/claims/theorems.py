@@ -261,7 +261,7 @@ def eq_6_repaired() -> Iterator[Outcome]:
     rounds = math.ceil(max(asked, theory.sharp_constants(**setting).T))
     (Y,) = checkpoints(*pair(), rule, rounds, 1)
     log_wrong = (Y[:, 1] - Y[:, 0]).max()
-    needed = run(*pair(), rule, until=epsilon, stay=1, progress=False).rounds
+    needed = run(*pair(), rule, rounds=rounds, until=epsilon, stay=1, progress=False).rounds
     evidence = (
         f"For ε = {epsilon:g} it asks the pair for {rounds:,} rounds, when log μ̃ is "
         f"{log_wrong:,.0f}; the run first meets ε in round {needed:,}."
