@@ -51,7 +51,7 @@ def assigned(source, name):
 
 def recompile(module, patch):
     """Swap the module's compiled functions, wherever they are held, for ones with no cache."""
-    patch.setattr("numba.core.caching.Cache.save_overload", lambda *_: None)
+    patch.setattr("cbl.kernel.cache.Cache.save_overload", lambda *_: None)
     fresh = {
         id(each): numba.jit(**each.targetoptions)(each.py_func)
         for each in vars(module).values()

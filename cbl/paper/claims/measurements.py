@@ -200,7 +200,7 @@ def rows() -> Iterator[Outcome]:
     recorded=HOLDS,
 )
 def tuning() -> Iterator[Outcome]:
-    options: dict[str, Any] = {"until": _EPSILON, "max_rounds": 10**5, "progress": False}
+    options: dict[str, Any] = {"until": _EPSILON, "stay": 1, "rounds": 2000, "progress": False}
 
     def rounds(operator: Operator, gamma: float) -> float:
         try:

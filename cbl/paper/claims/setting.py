@@ -112,7 +112,7 @@ def steps() -> Iterator[Outcome]:
     for name, (operator, omega) in product(formulas, ((TopK(2), 1 / 4), (Full(), 1))):
         step = theory.evaluate(formulas[name], delta=network.delta, beta=network.beta, omega=omega)
         result = run(problem, network, CompressedBeliefs(operator, name), rounds=1, progress=False)
-        ratios.append(result.gamma / min(1, step) - 1)
+        ratios.append(result.settings["gamma"] / min(1, step) - 1)
     yield vanishes("The step against its formula", ratios)
 
 
