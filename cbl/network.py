@@ -37,6 +37,7 @@ class Network:
     ids: Names | None = None  # a file's identifiers, where `names` are its labels
     positions: np.ndarray | None = None  # [agent, 2], if it was read from positions
     dropped = Dropped()  # the nodes that `largest` left out
+    summary = ""  # what was read, if it came from a file
     _recipe: dict[str, Any] | None = None
 
     def __init__(
@@ -71,7 +72,8 @@ class Network:
         return {**(self._recipe or {}), "fingerprint": self.fingerprint}
 
     def _parsed_from(self, text: str, **options: Any) -> "Network":
-        self._recipe = {"text": text} | {name: value for name, value in options.items() if value}
+        given = {name: value for name, value in options.items() if value is not None}
+        self._recipe = {"text": text} | given
         return self
 
     def plot(self, result: Any = None) -> "Figure":
@@ -184,16 +186,29 @@ class Network:
         radius: float | None = None,
         largest: bool = False,
         two_way: bool = False,
+        format: str | None = None,
+        columns: Sequence[str | int] | None = None,
+        header: bool | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
     ) -> "Network":
-        """GraphML, GML, Matrix Market, an edge list or, with a `radius`, a table of positions.
+        """A file of links or, with a `radius`, a table of positions: see docs/your-data.md.
 
         `largest` keeps the largest connected component. `two_way` accepts a directed file, and
-        takes each of its links to work both ways. docs/your-data.md describes the formats.
+        takes each of its links to work both ways. A file that can be read in two ways is refused,
+        and the message names the option that settles it:
+
+        - `format` is what the file holds, where its ending does not say;
+        - `columns` are the two ends, or the coordinates, by name or by number from 0;
+        - `header` says whether a table's first row is one;
+        - `encoding` is that of the text, if not UTF-8, and `sheet` is a workbook's.
         """
         from cbl.files.networks import read_graph
 
+        how: dict[str, Any] = {"radius": radius, "format": format, "columns": columns}
+        how |= {"header": header, "encoding": encoding, "sheet": sheet}
         with reading(path) as file:
-            graph = read_graph(file, radius)
+            graph = read_graph(file, **how)
             names = graph.names or tuple(map(str, range(1, graph.nodes + 1)))
             matrix = _weights(graph, names, two_way)
             kept = _component(matrix, names, largest, graph.doubt)
@@ -203,25 +218,37 @@ class Network:
                 graph.names if entire else [names[i] for i in kept],
                 file.name,
             )
-        places = tuple(np.setdiff1d(np.arange(graph.nodes), kept).tolist())
+        places = tuple(np.delete(np.arange(graph.nodes), kept).tolist())
         network.dropped = dropped = Dropped(names[i] for i in places)
         dropped.places, dropped.among = places, graph.nodes
         dropped.ids = tuple((graph.ids or names)[i] for i in places)
         network.ids = graph.ids and tuple(graph.ids[i] for i in kept)
         network.positions = None if graph.positions is None else graph.positions[kept]
-        return network._parsed_from(str(path), radius=radius, largest=largest, two_way=two_way)
+        network.summary = _summary(network, graph)
+        flags = {"largest": largest or None, "two_way": two_way or None}
+        return network._parsed_from(str(path), **how, **flags)
 
     @classmethod
     def parse(
-        cls, text: str, radius: float | None = None, largest: bool = False, two_way: bool = False
+        cls,
+        text: str,
+        radius: float | None = None,
+        largest: bool = False,
+        two_way: bool = False,
+        **how: Any,
     ) -> "Network":
-        """The network that a label such as torus:100 or er:100:0.2 names, or a file's path."""
+        """The network that a label such as torus:100 or er:100:0.2 names, or a file's path.
+
+        The options are those of `read`.
+        """
         text = str(text)
         kind = text.strip().lower().split(":")[0]
         if Path(text).is_file() or (kind not in _KINDS and Path(text).suffix[1:].isalpha()):
-            return cls.read(text, radius=radius, largest=largest, two_way=two_way)
-        if radius is not None:
-            raise ValueError(f"a radius is for a file of positions, and {text!r} is not a file")
+            return cls.read(text, radius=radius, largest=largest, two_way=two_way, **how)
+        if given := [
+            name for name, value in {"radius": radius, **how}.items() if value is not None
+        ]:
+            raise ValueError(f"the option {given[0]} is for a file, and {text!r} is not a file")
         forms = "path:N, ring:N, torus:N, complete:N, er:N:P, er:N:P:SEED, er-log:N, er-sqrt:N"
         match text.strip().lower().split(":"):
             case ["path" | "ring" | "torus" | "complete" as kind, n] if n.isdecimal():
@@ -256,11 +283,11 @@ def _weights(graph: Graph, names: Names, two_way: bool) -> sparse.csr_array:
         raise ValueError(f"a network needs at least 2 agents, got {graph.nodes}")
     if graph.mixing is not None:
         return graph.mixing
-    if graph.directed and not two_way and len(one_way := graph.one_way_edges()):
+    if not two_way and len(one_way := graph.one_way_edges()):
         u, v = one_way[0]
         raise ValueError(
             f"the graph is directed: {names[u]!r} links to {names[v]!r} but not back. If every "
-            "link works both ways, pass two_way=True (--two-way)"
+            f"link works both ways, pass two_way=True (--two-way). {graph.doubt}".rstrip(". ")
         )
     return _metropolis(graph.nodes, *graph.edges.T)
 
@@ -276,6 +303,16 @@ def _component(matrix: sparse.csr_array, names: Names, largest: bool, doubt: str
             f"without {outside}. {doubt}".rstrip(". ")
         )
     return np.flatnonzero(inside)
+
+
+def _summary(network: Network, graph: Graph) -> str:
+    size = f"{network.agents:,} nodes, {network.links // 2:,} edges"
+    if network.dropped:
+        size += f" (the largest component, without {len(network.dropped):,} nodes)"
+    weights = "any weights in the file were not used"
+    if graph.mixing is not None:
+        weights = "its entries are the mixing weights"
+    return f"Read {network.label}: {size}, from {graph.basis}; {weights}."
 
 
 def _disconnected(component: np.ndarray) -> str:

@@ -28,6 +28,7 @@ _CONSTANTS = {
 
 
 def command(
+    context: typer.Context,
     network: options.NetworkName = "torus:100",
     hypotheses: options.Hypotheses = 400,
     compress: options.Compress = None,
@@ -53,6 +54,11 @@ def command(
     radius: options.Radius = None,
     largest: options.Largest = False,
     two_way: options.TwoWay = False,
+    format: options.Format = None,
+    columns: options.Columns = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show the printed and the sharper bounds, each beside a run at its own step size."""
@@ -67,8 +73,7 @@ def command(
     if plot and plot_rounds and plot.resolve() == plot_rounds.resolve():
         raise ValueError(f"--plot and --plot-rounds both name {plot}")
     update = options.rule_from(rule, compress, gamma, period, centre, normalise)
-    graph = options.network_from(network, radius, largest, two_way)
-    task = options.problem_from(problem, graph, family, hypotheses, signals, gap, seed, rescale)
+    graph, task = options.setting_from(context.params)
     found = bounds(task, graph, update, rounds=rounds, rho=rho, seed=seed)
 
     if as_json:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def command(
+    context: typer.Context,
     network: options.NetworkName = "torus:100",
     hypotheses: options.Hypotheses = 400,
     compress: options.Compress = None,
@@ -43,6 +44,11 @@ def command(
     radius: options.Radius = None,
     largest: options.Largest = False,
     two_way: options.TwoWay = False,
+    format: options.Format = None,
+    columns: options.Columns = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Check your own network, problem and operator. Exits with 1 if a check is violated."""
@@ -55,8 +61,7 @@ def command(
         if not hasattr(update, "operator"):
             raise ValueError(f"the rule {rule} takes no operator")
         update = replace(update, operator=_imported(operator))
-    graph = options.network_from(network, radius, largest, two_way)
-    task = options.problem_from(problem, graph, family, hypotheses, signals, gap, seed, rescale)
+    graph, task = options.setting_from(context.params)
     checks = check(task, graph, update, rounds=rounds, rho=rho, seed=seed)
 
     if as_json:

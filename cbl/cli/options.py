@@ -1,7 +1,8 @@
 """The options that several commands share, and the objects that they describe."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -20,6 +21,22 @@ Radius = Annotated[
 ]
 Largest = Annotated[bool, Option("--largest", help="Keep the file's largest connected component.")]
 TwoWay = Annotated[bool, Option("--two-way", help="Take a directed file's links as two-way.")]
+Format = Annotated[
+    str | None,
+    Option(
+        help="What the network's file holds, if that is unclear: edges, matrix, plane, degrees, "
+        "graphml, gexf, gml, pajek, adjlist, sif, mtx or mat."
+    ),
+]
+Columns = Annotated[
+    str | None,
+    Option(metavar="A,B", help="The ends or the coordinates, by name or by number from 0."),
+]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the network's table has a header.")
+]
+Sheet = Annotated[str | None, Option(help="The sheet of the network's workbook.")]
+Encoding = Annotated[str | None, Option(help="That of the text files. [default: utf-8]")]
 ProblemFile = Annotated[
     Path | None, Option("--problem", help="Likelihoods from a file, in place of random ones.")
 ]
@@ -49,30 +66,27 @@ Normalise = Annotated[bool, Option("--normalise", help="Normalise beliefs in pla
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def network_from(
-    name: str, radius: float | None = None, largest: bool = False, two_way: bool = False
-) -> "Network":
-    from cbl import Network
-
-    return Network.parse(name, radius, largest, two_way)
-
-
-def problem_from(
-    file: Path | None,
-    network: "Network",
-    family: str,
-    hypotheses: int,
-    signals: int,
-    gap: float | None,
-    seed: int,
-    rescale: bool = False,
-) -> "Problem":
-    from cbl import Problem
+def setting_from(given: Mapping[str, Any]) -> tuple["Network", "Problem"]:
+    """The network and the problem, from a command's options."""
+    from cbl import Network, Problem
     from cbl.problem.drawn import RandomProblem
 
-    if file is None:
-        return RandomProblem(hypotheses, signals, gap, seed, family).drawn(network.agents)
-    return Problem.read(file, rescale=rescale).without(network.dropped)
+    how = {
+        name: given[name] for name in ("radius", "largest", "two_way", "format", "header", "sheet")
+    }
+    if given["columns"] is not None:
+        names = [name.strip() for name in given["columns"].split(",")]
+        how["columns"] = [
+            int(name) if name.removeprefix("-").isdecimal() else name for name in names
+        ]
+    if Path(given["network"]).expanduser().is_file():
+        how["encoding"] = given["encoding"]
+    network = Network.parse(given["network"], **how)
+    if given["problem"] is None:
+        drawn = (given[name] for name in ("hypotheses", "signals", "gap", "seed", "family"))
+        return network, RandomProblem(*drawn).drawn(network.agents)
+    problem = Problem.read(given["problem"], rescale=given["rescale"], encoding=given["encoding"])
+    return network, problem.without(network.dropped)
 
 
 def rule_from(

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Context, Option
+from typer import Context, Option, echo
 
 from cbl.cli import options
 from cbl.cli.output import print_json, print_table, shown
@@ -67,6 +67,11 @@ def command(
     radius: options.Radius = None,
     largest: options.Largest = False,
     two_way: options.TwoWay = False,
+    format: options.Format = None,
+    columns: options.Columns = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     hypotheses: options.Hypotheses = 400,
     signals: options.Signals = 20,
     family: options.Family = "close",
@@ -101,6 +106,7 @@ def command(
     ends |= {"max_rounds": max_rounds, "settle": _settling(settle)}
     stop = Stop.with_defaults(observations is not None, **ends)
     optimal: list[Any] = []
+    read: list[str] = []
 
     def setup() -> tuple[Any, Any, Any, Any]:
         """All checking and reading. Under MPI only rank 0 does it, so an error appears once."""
@@ -108,12 +114,12 @@ def command(
         _check_outputs(out, plot, inputs=(Path(network), problem, observations))
         step = None if gamma == "tune" else gamma
         chosen = options.rule_from(rule, compress, step, period, centre, normalise)
-        graph = options.network_from(network, radius, largest, two_way)
-        task = options.problem_from(problem, graph, family, hypotheses, signals, gap, seed, rescale)
+        graph, task = options.setting_from(context.params)
+        read.append(graph.summary)
         recording = None
         if observations is not None:
             recording = cbl.read_observations(
-                observations, task, agents=graph.names, empty_rows=empty_rows
+                observations, task, agents=graph.names, empty_rows=empty_rows, encoding=encoding
             )
         elif not task.has_truth:
             raise ValueError(f"{problem} has no truth to sample from: pass --observations")
@@ -140,6 +146,8 @@ def command(
     result.settings["command"] = shlex.join(["cbl", *sys.argv[1:]])
     if observations is not None:
         result.settings["recording"] = {"path": str(observations), "empty_rows": empty_rows}
+    if any(read):
+        result.settings["read"] = read[0]
     _save(result, out, plot)
     (_print_json if as_json else _print_tables)(result, optimal)
 
@@ -223,6 +231,8 @@ def _print_tables(result: "Result", optimal: list[Any]) -> None:
         rows["belief in it"] = f"{shown(beliefs.min().item())} to {shown(beliefs.max().item())}"
     else:
         rows["decision"] = f"none: {result.reason}"
+    if "read" in settings:
+        echo(settings["read"])
     print_table(["", ""], [row for row in rows.items() if row[1] is not None])
     if result.agent_names is not None:
         held = result.beliefs.max(axis=1)

@@ -1,151 +1,219 @@
-"""Tables of links: an edge list, or a square matrix."""
+"""An edge list: its titles and header, what it says about itself, and its nodes."""
 
 import re
-from pathlib import Path
+from collections.abc import Sequence
+from itertools import filterfalse
+from typing import Any, NoReturn
 
 import numpy as np
 
+from cbl.files import ends
 from cbl.files.graph import Graph
-from cbl.files.names import is_integer, key
-from cbl.files.opening import read_text
-from cbl.files.positions import coordinate_columns
-from cbl.files.table import BLANKS, HEAD, MOST_MEGABYTES, Table, is_number, mapped
+from cbl.files.names import is_integer, key, listed
+from cbl.files.positions import named_axes
+from cbl.files.rows import CELL_ERROR
+from cbl.files.table import BLANKS, HEAD, Table, is_number, is_word
 
-_CELL_ERROR = re.compile(r"#(?:N/A|NAME\?|[A-Z/0]+!)")
-_COMMENT = re.compile(rf"^[ \t]*(?!{_CELL_ERROR.pattern})([#%].*)", re.MULTILINE)
-_AFTER_EDGE = re.compile(r"[ \t,;](?:\{.*\}|(?<=\s)# .*)$", re.MULTILINE)  # NetworkX writes a dict
-_ENDS = (
-    re.compile(r"(.*[ _])?(source|src|from|start|origin|sender)([ _]?(node|id|name))*"),
-    re.compile(r"(.*[ _])?(target|dst|dest|destination|to|end|receiver)([ _]?(node|id|name))*"),
-)
-_NUMBERED_ENDS = re.compile(r"(node|agent|vertex|sensor|id)[ _]?(?:1\n\1[ _]?2|a\n\1[ _]?b)")
-_ROW_NUMBER = re.compile(r"(edge|link|row)?[ _]?(id|index|no\.?|number)?")
+_SAYS_DIRECTED = re.compile(r"[#%]+\s*(asym|directed)\b", re.IGNORECASE)  # KONECT, SNAP
+_SAYS_BIPARTITE = re.compile(r"%\s*bip\b")
 _NEEDS_RADIUS = "this looks like a table of positions: give a radius, within which nodes are linked"
+_IF_HEADER = "pass header=True to skip it or header=False to keep it (--header, --no-header)"
+_IF_ADJACENCY = "If each line is a node and its neighbours, pass format='adjlist' (--format)"
+_IF_EDGES = "If each line is an edge, pass columns=(0, 1) (--columns 0,1)"
 
 
-def read_edges(file: Path) -> Graph:
-    text = read_text(file, MOST_MEGABYTES)
-    if text.lstrip().startswith(("%%MatrixMarket", "<", "graph [")):
-        raise ValueError("this is not an edge list: end its name in .mtx, .graphml or .gml")
-    table = Table.parse(_AFTER_EDGE.sub("", _COMMENT.sub("", text))).filled()
-    if (matrix := _matrix(table)) is not None:
-        return matrix
-    table, ends = _edge_rows(table)
-    names, edges = table.names(ends, "node")
-    _check_nodes(table, ends, names)
-    known = set(names)
-    for comment in _COMMENT.findall(text):
-        if (first := re.split(r"[,;\t ]", comment)[0]) in known:
-            raise ValueError(f"a line that starts with the node {first!r} is a comment: quote it")
+def has_named_ends(table: Table) -> bool:
+    return any(ends.by_name(cells) or named_axes(cells) for _, cells in table.head())
+
+
+def read_edges(table: Table, columns: Sequence[Any] | None, header: bool | None) -> Graph:
+    said = [comment for line, comment in table.comments.items() if line < table.lines[0]]
+    bipartite = any(map(_SAYS_BIPARTITE.match, said))
+    if names := [column for column in columns or () if isinstance(column, str)]:
+        table = table.under(names).filled()
+    elif header is not False and (named := _under_named_ends(table, header)):
+        table = named
+    else:
+        table = _below_titles(table, list(map(table.column, columns or (0, 1))), header)
+        _check_even(table, columns)
+    pairs = [tuple(map(table.column, columns))] if columns else ends.by_name(table.header)
+    if guessed := not pairs and not bipartite:
+        pairs = [(0, 1), *ends.rivals(table)]
+    if len(pairs) > 1:
+        ends.refuse(table, pairs)
+    pair = list(pairs[0] if pairs else (0, 1))
+    if pair[0] == pair[1]:
+        raise ValueError(f"an edge's ends need two columns, got {columns!r}")
+
+    nodes, edges = _two_sides(table, pair) if bipartite else table.names(pair, "node")
+    words = list(filterfalse(str.isdecimal, nodes))
+    _check_nodes(table, pair, nodes, words)
+    if guessed:
+        _check_no_other_table(table, nodes, words)
     doubt = ""
-    if not table.header and np.isin(edges, edges[0]).sum() == 2:
-        doubt = f"If line {table.lines[0]} is a title or a header, start it with #"
-    return Graph(len(names), edges, tuple(names), doubt=doubt)
+    if header is None and not table.header and not bipartite:
+        doubt = _doubt_of_first_row(table, nodes, words, edges)
+    return Graph(
+        len(nodes),
+        edges,
+        tuple(nodes),
+        directed=any(map(_SAYS_DIRECTED.match, said)) or _typed_directed(table),
+        doubt=doubt,
+        basis="the columns {!r} and {!r}".format(*table.called(pair)),
+    )
 
 
-def _check_nodes(table: Table, ends: list[int], names: list[str]) -> None:
-    """Other tables, and damaged cells, can be read as edges too; but not as the ones meant."""
-    words = [name for name in names if not is_integer(name)]
-    gaps = [name for name in words if key(name) in BLANKS or _CELL_ERROR.fullmatch(name)]
-    if gaps and (gaps == words or gaps[0].startswith("#")):
-        row, j = np.argwhere(table.cells[:, ends] == gaps[0])[0]
-        raise ValueError(f"{table.where(row, ends[j])}: {gaps[0]!r} stands where a node is missing")
-    if table.header:
-        return
-    if fraction := next(filter(is_number, words), None):
-        raise ValueError(
-            f"a node is called {fraction!r}, so {_NEEDS_RADIUS}; "
-            "or, if these are links, put the header source,target above them"
-        )
-    if set(names) == {"0", "1"} and min(table.cells.shape) > 2:
-        raise ValueError(f"this looks like a matrix, but its shape is {table.cells.shape}")
-
-
-def _matrix(table: Table) -> Graph | None:
-    """A square of numbers, bare or with the same names above and beside it."""
-    rows, width = table.cells.shape
-    if width < 3 or not width <= rows <= width + HEAD:
-        return None
-    square = table[rows - width :]
-    above, beside = square.cells[0, 1:], square.cells[1:, 0]
-    if not is_number(square.cells[0, 0]) and list(map(key, above)) == list(map(key, beside)):
-        body = square.below(0)
-        body.names([0], "node")
-        return Graph.of_matrix(np.nan_to_num(body.numbers(range(1, width), True)), tuple(beside))
-    numeric = np.array([all(map(is_number, cells)) for cells in table.cells])
-    header = table.cells[-width - 1].tolist() if rows > width else [""]
-    counting = header in ([str(i + first) for i in range(width)] for first in (0, 1))
-    if numeric.sum() != width + (counting and width > 3) or not numeric[-width:].all():
-        return None
-    entries = square.numbers(range(width))
-    # An edge list can have as many edges as columns, by chance.
-    plausible = entries.max() <= 1 or not entries.diagonal().any()
-    if _named_ends(header, square) or not (
-        plausible or (width > 3 and (entries == entries.T).all())
-    ):
-        return None
-    return Graph.of_matrix(entries, tuple(header) if all(header) else None)
-
-
-def _edge_rows(table: Table) -> tuple[Table, list[int]]:
-    """The rows under any title and header, and the columns of the two ends."""
+def _under_named_ends(table: Table, header: bool | None) -> Table | None:
+    """The rows under a header that names the ends, even in a comment."""
+    if ends.by_name(table.commented_header()):
+        return table.under_comment()
     for row, cells in table.head():
-        ends = _named_ends(cells, table[row + 1 :])
-        if ends and not any((table.cells[row + 1 :, ends] == cells[j]).any() for j in ends):
-            return table.below(row).filled(), ends
-    first = _first_edge(table)
-    for row in np.flatnonzero(table.widths[:first] == 1)[::-1].tolist():
-        if is_number(lone := max(table.cells[row])) or (table.cells == lone).sum() > 1:
-            first = row  # no title, but an edge that has lost an end
-    table = table[first:]
-    widths = table.widths
-    if widths.min() < 2:
-        row = int(widths.argmin())
-        raise ValueError(
-            f"line {table.lines[row]} has only {max(table.cells[row])!r}, and an edge needs two "
-            "nodes, separated as on the other lines"
-        )
-    extras = set(table.cells[:, 2:].flat) - {""}
-    if np.ptp(widths) and (
-        extras & set(table.cells[:, :2].flat) or not all(map(is_number, extras))
-    ):
-        row = int((widths != widths[0]).argmax())
-        raise ValueError(
-            f"line {table.lines[0]} has {widths[0]} cells but line {table.lines[row]} has "
-            f"{widths[row]}: list one edge a line, quote names with spaces, start a title with #"
-        )
-    return table, [0, 1]
-
-
-def _named_ends(cells: list[str], rest: Table) -> list[int] | None:
-    words = list(map(key, cells))
-    found = [[j for j, word in enumerate(words) if end.fullmatch(word)] for end in _ENDS]
-    if all(found):
-        return [found[0][0], found[1][0]]
-    for j in range(len(words) - 1):
-        numbered = _NUMBERED_ENDS.fullmatch("\n".join(words[j : j + 2]))
-        # node1,node2 is a header, unless other nodes are named in that way.
-        others = map(key, rest.cells[:HEAD, j])
-        if numbered and not any(name.startswith(numbered[1]) for name in others):
-            return [j, j + 1]
-    if words[:2] in (["u", "v"], ["i", "j"]) and not any(
-        len(name) == 1 and name.isalpha() for name in rest.cells[:HEAD, 0]
-    ):
-        return [0, 1]
-    if coordinate_columns(cells) and sum(map(is_number, rest.cells[-1:].flat)) >= 2:
-        raise ValueError(_NEEDS_RADIUS)
+        if not (pairs := ends.by_name(cells)):
+            if named_axes(cells) and is_number(table.cells[-1, named_axes(cells)[0][1][0]]):
+                raise ValueError(f"{_NEEDS_RADIUS}. If it lists edges, name their columns=")
+            continue
+        first, second = (cells[j] for j in pairs[0])
+        above, below = (rows[:, pairs[0]].ravel().tolist() for rows in np.split(table.cells, [row]))
+        nodes = below[2:]
+        again = not {first, second, *filter(None, above)}.isdisjoint(nodes)
+        # u,v and node1,node2 are edges where other nodes are named in that way.
+        stem = first[:-1] if first[:-1] == second[:-1] else None
+        alike = stem and any(re.fullmatch(rf"{re.escape(stem)}(\d+|.)", n) for n in nodes[:HEAD])
+        if (header and not row) or not (again or alike):
+            return table.below(row).filled()
+        if row == 0 and stem is None:
+            raise ValueError(
+                f"line {table.lines[0]} may be a header or an edge, since {first!r} or {second!r} "
+                f"is below it too: {_IF_HEADER}"
+            )
     return None
 
 
-def _first_edge(table: Table) -> int:
-    """Lone cells at the top are titles, and so are words above nodes that are all numbers."""
-    numbers = mapped(is_number, table.cells[:HEAD, :2], bool)
-    first = int(numbers.all(axis=1).argmax())
-    if first and all(map(is_number, set(table.cells[first:, :2].flat))):
-        above = table.cells[first - 1]
-        if len(above) > 2 and all(above[1:3]) and _ROW_NUMBER.fullmatch(key(above[0])):
-            raise ValueError("the first column numbers the rows: call the ends source and target")
-        edge_like = numbers[:first].any(axis=1) & (table.widths[:first] == table.widths[first])
-        if not edge_like.any():
-            return first
-    return int((table.widths > 1).argmax())
+def _below_titles(table: Table, pair: list[int], header: bool | None) -> Table:
+    """A title is a lone word, or words above numbers, and has no node that the edges have."""
+
+    def is_title(row: int) -> bool:
+        cells, full = table.cells[row], table.widths[-1]
+        if table.widths[row] == 1:
+            return is_word(lone := max(cells)) and (table.cells == lone).sum() == 1
+        if header is False or (table.widths[row] == full and any(map(is_number, cells[pair]))):
+            return False
+        if row == 0 and not cells[0] and table.widths[row] == full - 1:
+            return True  # pandas and R leave the column of row numbers without a name
+        over = zip(cells, table.cells[-1], strict=True)
+        return any(is_word(word) and is_number(last) for word, last in over) and not any(
+            (table.cells[row + 1 :, pair] == name).any() for name in filter(is_word, cells[pair])
+        )
+
+    first = next(filterfalse(is_title, range(min(HEAD, len(table)))), 0)
+    if first and table.lengths[first - 1] == table.lengths[first] and table.widths[first - 1] > 1:
+        return table.below(first - 1).filled()
+    if header and table.lengths[first] == table.lengths[-1]:
+        return table.below(first).filled()
+    return table[first + bool(header) :].filled()
+
+
+def _check_even(table: Table, columns: Sequence[Any] | None) -> None:
+    """Rows may differ in length only by numbers after the two ends."""
+    widths, lines, pair = table.widths, table.lines, list(map(table.column, columns or (0, 1)))
+    if table.lengths[0] != table.lengths[-1] and _counts(table):
+        raise ValueError(f"line {lines[0]} seems to count the nodes or the edges: {_IF_HEADER}")
+    if table.lengths.min() < 2 or len(table.places) < 2:
+        row = int(table.lengths.argmin())
+        raise ValueError(
+            f"line {lines[row]} has only {max(table.cells[row])!r}, and an edge needs two nodes, "
+            f"separated as on the other lines. {_IF_ADJACENCY}; "
+            "and to skip a first line, header=True (--header)"
+        )
+    if not np.ptp(widths) or (table.separator != " " and (columns or table.header)):
+        return
+    extras = set(np.delete(table.cells, pair, axis=1).flat) - {""}
+    if extras & set(table.cells[:, pair].flat) or not (columns or all(map(is_number, extras))):
+        row = int((widths != widths[0]).argmax())
+        raise ValueError(
+            f"line {lines[0]} has {widths[0]} cells but line {lines[row]} has {widths[row]}: list "
+            f"one edge a line, quote names with spaces, start a title with #. {_IF_ADJACENCY}"
+        )
+
+
+def _counts(table: Table) -> list[int]:
+    """The rest of the first row, if it has only whole numbers and one counts the other rows."""
+    cells = list(filter(None, table.cells[0]))
+    counts = [int(key(cell)) for cell in cells] if all(map(is_integer, cells)) else []
+    if len(table) - 1 not in counts:
+        return []
+    counts.remove(len(table) - 1)
+    return counts
+
+
+def _doubt_of_first_row(table: Table, nodes: list[str], words: list[str], edges: np.ndarray) -> str:
+    """Refuse a first row that may be a title or counts. One that stands apart is only doubted."""
+    uses = np.bincount(edges[1:].ravel(), minlength=len(nodes))
+    unclear = len(words) == 1 and len(edges) > 3 and not uses[nodes.index(words[0])]
+    if not words and len(edges) > 2 and (counts := _counts(table)):
+        # Nodes without an edge are counted too, so n may exceed the last one that has an edge.
+        used = np.flatnonzero(uses)
+        n, last = counts[0], int(nodes[used[-1]])
+        unclear = len(set(counts[:2])) == 1 and (n == len(used) or last <= n <= 2 * len(used))
+    if unclear:
+        raise ValueError(
+            f"line {table.lines[0]}, with {listed(list(filter(None, table.cells[0])))}, may be an "
+            f"edge, or else a title or the counts of nodes and edges: {_IF_HEADER}"
+        )
+    hint = f"If line {table.lines[0]} is a title or a header, pass header=True (--header)"
+    return "" if uses[edges[0]].any() else hint
+
+
+def _check_no_other_table(table: Table, nodes: list[str], words: list[str]) -> None:
+    numbers = (word for word in words if not word[0].isalpha() and is_number(word))
+    if fraction := next(filterfalse(is_integer, numbers), None):
+        raise ValueError(
+            f"a node is called {fraction!r}, so {_NEEDS_RADIUS}. {_IF_EDGES}; "
+            "and if this is a matrix, format='matrix' (--format)"
+        )
+    # Where all nodes have one degree, an adjacency list has even columns too.
+    if len(table) == len(nodes) and table.widths.min() > 2:
+        links = {(row[0], other) for row in table.cells.tolist() for other in row[1:] if other}
+        if links == {(v, u) for u, v in links}:
+            raise ValueError(f"this can be read in two ways. {_IF_ADJACENCY}. {_IF_EDGES}")
+
+
+def _check_nodes(table: Table, pair: list[int], nodes: list[str], words: list[str]) -> None:
+    """A damaged cell or a comment must not become a node, nor a node a comment."""
+
+    def refuse(name: str, reason: str) -> NoReturn:
+        row, j = np.argwhere(table.cells[:, pair] == name)[0]
+        raise ValueError(f"{table.where(row, pair[j])}: {name!r} {reason}")
+
+    known = set(nodes) if words or table.comments else set()
+    for name in words:
+        if name.lower() in BLANKS and all(word.lower() in BLANKS for word in words):
+            refuse(name, "stands where a node is missing")
+        if "#" in name and CELL_ERROR.fullmatch(name):
+            refuse(name, "stands where a node is missing")
+        if " #" in name and ((node := name.split(" #")[0].strip()) in known or is_integer(node)):
+            refuse(name, f"may be the node {node!r} and a comment: remove the comment or the space")
+    for line, comment in table.comments.items():
+        first, second, *rest = *table.cells_of(comment), ""
+        bare = first.lstrip("#%")
+        edge_like = bare[:1].strip() and second in known and len(rest) + 1 == table.lengths[0]
+        if first in known or (words and edge_like and bare not in known):
+            raise ValueError(
+                f"line {line} starts with {first!r}, and may be a comment or an edge: "
+                "delete the line, or put that name in quotation marks"
+            )
+
+
+def _two_sides(table: Table, pair: list[int]) -> tuple[list[str], np.ndarray]:
+    """Each side of a bipartite graph numbers its nodes from 1."""
+    (left, u), (right, v) = (table.names([column], "node") for column in pair)
+    names = [f"left {name}" for name in left] + [f"right {name}" for name in right]
+    return names, np.hstack([u, v + len(left)])
+
+
+def _typed_directed(table: Table) -> bool | np.ndarray:
+    """Gephi gives each edge's direction in the column Type."""
+    if (column := table.columns(["type"])[0]) < 0:
+        return False
+    kinds, kind = table.factorised([column])
+    return np.array([key(each) == "directed" for each in kinds])[kind[:, 0]]

@@ -1,12 +1,16 @@
 """A network as a file describes it, before any weights are chosen."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from cbl.files.names import Names
+from cbl.files.names import Names, clean
+
+MOST_NODES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -16,9 +20,10 @@ class Graph:
     names: Names | None = None
     ids: Names | None = None  # the file's own identifiers, where the names are its labels
     positions: np.ndarray | None = None  # [node, 2], for drawing
-    directed: bool = False
+    directed: bool | np.ndarray = False  # for all edges, or for each
     mixing: sparse.csr_array | None = None  # if the file holds a mixing matrix
-    doubt: str = ""  # a likely cause, should the network be disconnected
+    doubt: str = ""  # a likely cause, should the network be disconnected or directed
+    basis: str = ""  # the part of the file that was used
 
     @classmethod
     def of_matrix(cls, entries: Any, names: Names | None = None) -> "Graph":
@@ -28,15 +33,56 @@ class Graph:
         matrix = sparse.csr_array(entries)
         if not np.isfinite(matrix.data).all():
             raise ValueError("the matrix holds NaN or infinity")
-        mixes = matrix.diagonal().any() and np.allclose(matrix.sum(axis=1), 1, atol=0.02)
+        # If most rows of fractions sum to 1, the others are mistyped, and will be refused.
+        summed = np.isclose(matrix.sum(axis=1), 1, atol=0.02)
+        mixes = matrix.diagonal().any() and summed.mean() > 0.5 and (matrix.data % 1).any()
         return cls(
             matrix.shape[0],
             np.column_stack(matrix.nonzero()).astype(np.int64),
             names,
             directed=True,
-            mixing=matrix if mixes and not np.iscomplexobj(matrix.data) else None,
+            mixing=matrix if mixes else None,
+        )
+
+    @classmethod
+    def declared(
+        cls, nodes: Sequence[tuple[str, str]], edges: Sequence[tuple[str, str, bool]]
+    ) -> "Graph":
+        """From each node's id and label, and each edge's two ids and whether it is directed.
+
+        A node goes by its label, or else its id. A repeated label gets the id too: "None (144)".
+        """
+        ids = tuple(clean(own) for own, _ in nodes)
+        place = {own: i for i, own in enumerate(ids)}
+        if len(place) < len(ids):
+            raise ValueError(f"two nodes have the id {Counter(ids).most_common(1)[0][0]!r}")
+        try:
+            ends = [(place[clean(u)], place[clean(v)]) for u, v, _ in edges]
+        except KeyError as error:
+            raise ValueError(f"an edge ends at {error}, and no node has that id") from None
+        labels = [clean(label) or own for own, (_, label) in zip(ids, nodes, strict=True)]
+        uses = Counter(labels)
+        names = tuple(
+            label if uses[label] == 1 else f"{label} ({own})"
+            for label, own in zip(labels, ids, strict=True)
+        )
+        return cls(
+            len(ids),
+            np.array(ends, np.int64).reshape(-1, 2),
+            names,
+            None if ids == names else ids,
+            directed=np.array([directed for *_, directed in edges], bool),
         )
 
     def one_way_edges(self) -> np.ndarray:
-        u, v = self.edges.T
-        return self.edges[~np.isin(v * self.nodes + u, u * self.nodes + v)]
+        if not np.any(self.directed):
+            return self.edges[:0]
+        directed = np.broadcast_to(self.directed, len(self.edges))
+        forth, back = self.edges @ [self.nodes, 1], self.edges @ [1, self.nodes]
+        return self.edges[directed & ~np.isin(back, np.r_[forth, back[~directed]])]
+
+
+def check_nodes(count: int) -> None:
+    """For formats that state their size."""
+    if count > MOST_NODES:
+        raise ValueError(f"it has {count:,} nodes; the limit is {MOST_NODES:,}")

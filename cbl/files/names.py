@@ -4,6 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -36,14 +37,26 @@ def key(name: object) -> str:
 
 
 def is_integer(name: object) -> bool:
-    text = key(name)
-    return len(text) < 19 and text.removeprefix("-").isdecimal()
+    return is_whole(key(name))
+
+
+def is_whole(spelling: str) -> bool:
+    """`is_integer`, for a name's `key`."""
+    return len(spelling) < 19 and spelling.removeprefix("-").isdecimal()
 
 
 def distinct(values: Iterable[Any]) -> list[Any]:
     """Whole numbers in rising order, and other names in order of first appearance."""
     names = list(dict.fromkeys(values))
     return sorted(names, key=lambda name: int(key(name))) if all(map(is_integer, names)) else names
+
+
+def factorised(cells: Sequence[Any]) -> tuple[list[Any], np.ndarray]:
+    """The different cells in order of first appearance, and each cell's place among them."""
+    firsts: dict[Any, int] = {}
+    first = np.fromiter(map(firsts.setdefault, cells, count()), np.int64)
+    place = (first == np.arange(first.size)).cumsum() - 1
+    return list(firsts), place[first]
 
 
 def listed(values: Sequence[Any], most: int = 6) -> str:

@@ -1,97 +1,99 @@
-"""Network files: the choice of reader, and the formats that NetworkX and SciPy read."""
+"""Network files: the reader for each format, and the format for each ending."""
 
 import re
-import warnings
-from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
 
-import numpy as np
-
-from cbl.checks import fits_in_memory
-from cbl.files.edges import read_edges
+from cbl.files import lists, markup, matrices, square
+from cbl.files.edges import has_named_ends, read_edges
 from cbl.files.graph import Graph
-from cbl.files.names import clean
-from cbl.files.opening import check_size, read_text
+from cbl.files.opening import ending
 from cbl.files.positions import read_positions
-from cbl.files.table import MOST_MEGABYTES
+from cbl.files.rows import table_text
+from cbl.files.table import Table
 
-MOST_MARKUP_MEGABYTES, MOST_NODES = 100, 10_000_000
-
-
-def read_graph(file: Path, radius: float | None) -> Graph:
-    suffix = file.suffix.lower()
-    if suffix in {".json", ".gexf", ".dot", ".gv", ".net", ".npz", ".npy"}:
-        raise ValueError(
-            f"{suffix} networks are not read: use GraphML, GML, Matrix Market or an edge list, "
-            "or load it yourself and call Network.from_graph or Network.from_matrix"
-        )
-    if suffix not in _READERS:
-        return read_edges(file) if radius is None else read_positions(file, radius)
-    if radius is not None:
-        raise ValueError(f"a radius is for a table of positions, and a {suffix} file lists links")
-    return _READERS[suffix](file)
-
-
-def _matrix_market(file: Path) -> Graph:
-    from scipy.io import mminfo, mmread
-
-    check_size(file, MOST_MEGABYTES)
-    try:
-        rows, columns, entries, *_ = mminfo(file)
-        if max(rows, columns) > MOST_NODES:
-            raise ValueError(f"it has {max(rows, columns):,} nodes; the limit is {MOST_NODES:,}")
-        fits_in_memory(f"a matrix of {entries:,} entries", 100 * entries)
-        return Graph.of_matrix(mmread(file, spmatrix=False))
-    except OverflowError as error:
-        raise ValueError(f"this is not valid Matrix Market: {error}") from None
-
-
-def _graphml(file: Path) -> Graph:
-    import networkx as nx
-
-    check_size(file, MOST_MARKUP_MEGABYTES)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about ports and types, which do not count
-            return _labelled(nx.read_graphml(file))
-    except (nx.NetworkXError, ParseError, LookupError, ValueError) as error:
-        raise ValueError(f"this is not valid GraphML: {error}") from None
-
-
-def _gml(file: Path) -> Graph:
-    import networkx as nx
-
-    # NetworkX refuses repeated edges unless the file declares them, and few files do.
-    text = re.sub(r"\bmultigraph\s+[01]\b", "", read_text(file, MOST_MARKUP_MEGABYTES))
-    text = re.sub(r"(?m)^(\s*graph\s*\[)", r"\1 multigraph 1 ", text, count=1)
-    try:
-        return _labelled(nx.parse_gml(text, label=None))
-    except (nx.NetworkXError, TypeError, AttributeError, IndexError, RecursionError) as error:
-        raise ValueError(f"this is not valid GML: {error}") from None
-
-
-def _labelled(graph: Any) -> Graph:
-    """A node goes by its label, or else its id. A repeated label gets the id too: "None (144)"."""
-    facts = [{name.lower(): v for name, v in data.items()} for _, data in graph.nodes(data=True)]
-    ids = tuple(map(clean, graph))
-    labels = [clean(data.get("label", data.get("name", ""))) for data in facts]
-    labels = [label or own for label, own in zip(labels, ids, strict=True)]
-    uses = Counter(labels)
-    names = tuple(
-        label if uses[label] == 1 else f"{label} ({own})"
-        for label, own in zip(labels, ids, strict=True)
-    )
-    place = {node: i for i, node in enumerate(graph)}
-    edges = np.array([(place[u], place[v]) for u, v in graph.edges()], dtype=np.int64)
-    other_ids = None if ids == names else ids
-    return Graph(len(ids), edges.reshape(-1, 2), names, other_ids, directed=graph.is_directed())
-
-
-_READERS = {
-    ".graphml": _graphml,
-    ".xml": _graphml,
-    ".gml": _gml,
-    ".mtx": _matrix_market,
-    ".mm": _matrix_market,
+# format: what it is called, its reader, and its endings
+FORMATS: dict[str, tuple[str, Callable[[Path, str | None], Graph], tuple[str, ...]]] = {
+    "graphml": ("GraphML", markup.read_xml, (".graphml", ".xml")),
+    "gexf": ("GEXF", markup.read_xml, (".gexf",)),
+    "gml": ("GML", markup.read_gml, (".gml",)),
+    "pajek": ("Pajek's lists", lists.read_pajek, (".net", ".pajek")),
+    "adjlist": ("an adjacency list", lists.read_adjacency, (".adjlist", ".adj")),
+    "sif": ("a SIF list", lists.read_sif, (".sif",)),
+    "mtx": ("Matrix Market", matrices.read_matrix_market, (".mtx", ".mm")),
+    "mat": ("MATLAB's matrix", matrices.read_matlab, (".mat",)),
 }
+LINKS, POSITIONS = ("edges", "matrix"), ("plane", "degrees")  # the formats of a table
+_NOT_READ = {".json", ".dot", ".gv", ".npz", ".npy", ".graph", ".metis", ".dl", ".g6", ".tgf"}
+_OPENINGS = {
+    "graphml": r"<(\?xml|graphml|gexf)",
+    "gml": r"(creator .*\s+)?graph\s*\[",
+    "pajek": r"\*(vertices|network)\b",
+    "mtx": r"%+matrixmarket",
+}
+_ATTRIBUTES = re.compile(r"[ \t,;]\{.*\}[ \t]*$", re.MULTILINE)  # NetworkX writes a dict
+
+
+def read_graph(file: Path, format: str | None, encoding: str | None, **options: Any) -> Graph:
+    if format not in (None, *LINKS, *POSITIONS, *FORMATS):
+        raise ValueError(
+            f"format must be one of {', '.join([*LINKS, *POSITIONS, *FORMATS])}, got {format!r}"
+        )
+    if format is None and ending(file) in _NOT_READ:
+        raise ValueError(
+            f"{ending(file)} networks are not read: save it as GraphML or an edge list, or load it "
+            "yourself and call Network.from_graph or Network.from_matrix. If it is an edge list, "
+            "pass format='edges' (--format)"
+        )
+    format = format or next((f for f, (*_, ends) in FORMATS.items() if ending(file) in ends), None)
+    if format not in FORMATS:
+        return _from_table(file, format, encoding, **options)
+    title, reader, _ = FORMATS[format]
+    if given := [name for name, value in options.items() if value is not None]:
+        raise ValueError(f"{given[0]} is for a table, and this file is read as {title}")
+    return replace(reader(file, encoding), basis=title)
+
+
+def _from_table(
+    file: Path,
+    format: str | None,
+    encoding: str | None,
+    radius: float | None,
+    columns: Sequence[Any] | None,
+    header: bool | None,
+    sheet: str | None,
+) -> Graph:
+    if format is not None and (format in POSITIONS) != (radius is not None):
+        raise ValueError(
+            f"a radius goes with the formats {' and '.join(POSITIONS)}, and only those"
+        )
+    if header not in (None, True, False):
+        raise ValueError(f"header must be True or False, got {header!r}")
+    if columns is not None:
+        sizes = () if format == "matrix" else (2,) if radius is None else (2, 3)
+        if not isinstance(columns, list | tuple) or len(columns) not in sizes:
+            raise ValueError(
+                f"columns must list an edge's two ends, or the coordinates; got {columns!r}"
+            )
+    text, separator = table_text(file, encoding, sheet)
+    if radius is not None:
+        return read_positions(
+            Table.parse(text, separator).filled(), radius, format, columns, header
+        )
+    for other, opening in _OPENINGS.items() if format is None else ():
+        if re.match(rf"\s*{opening}", text, re.IGNORECASE):
+            raise ValueError(
+                f"this looks like {FORMATS[other][0]}: pass format={other!r} (--format)"
+            )
+    text = _ATTRIBUTES.sub("", text) if "{" in text else text
+    table = Table.parse(text, separator, loose_comments=True).filled()
+    if format == "matrix":
+        return square.read_square(table, header)
+    if format is None and columns is None:
+        if square.is_labelled(table):
+            return square.read_square(table, header)
+        if not has_named_ends(table) and (graph := square.if_square(table, header)):
+            return graph
+    return read_edges(table, columns, header)

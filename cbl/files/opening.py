@@ -1,5 +1,7 @@
-"""What every reader does first: check the file's size, and put its name in any error."""
+"""What every reader does first: unpack the file within a limit, and put its name in any error."""
 
+import gzip
+import io
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,7 +12,8 @@ import numpy as np
 
 from cbl.checks import fits_in_memory
 
-_NOT_TEXT = {".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".mat", ".pkl", ".zip", ".gz"}
+_ARCHIVES = {".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z"}
+_OTHER_TABLES = {".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".pkl"}
 
 
 @contextmanager
@@ -21,24 +24,51 @@ def reading(path: str | Path) -> Iterator[Path]:
     try:
         if file.is_dir():
             raise ValueError("this is a folder, not a file")
-        if file.suffix.lower() in _NOT_TEXT:
-            raise ValueError(f"{file.suffix} files are not read: save the table as CSV, in UTF-8")
+        if ending(file) in _ARCHIVES:
+            raise ValueError(f"{ending(file)} files are not read: unpack it first")
+        if ending(file) in _OTHER_TABLES:
+            raise ValueError(f"{ending(file)} files are not read: save the table as CSV or .xlsx")
         yield file
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def check_size(file: Path, megabytes: int) -> None:
-    if (size := file.stat().st_size / 1e6) > megabytes:
-        raise ValueError(f"the file has {size:,.0f} MB, and the limit is {megabytes:,} MB")
+def ending(file: Path) -> str:
+    """In lower case, and before any .gz."""
+    return Path(file.name.lower().removesuffix(".gz")).suffix
 
 
-def read_text(file: Path, megabytes: int) -> str:
-    check_size(file, megabytes)
+def check_size(size: int, megabytes: int) -> None:
+    if size > megabytes * 1e6:
+        raise ValueError(f"the file has {size / 1e6:,.0f} MB, and the limit is {megabytes:,} MB")
+
+
+def read_bytes(file: Path, megabytes: int) -> bytes:
+    if file.suffix.lower() != ".gz":
+        check_size(file.stat().st_size, megabytes)
+        return file.read_bytes()
     try:
-        return file.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ValueError(f"byte {error.start} is not UTF-8: save the file as UTF-8 text") from None
+        with gzip.open(file) as stream:
+            stream.seek(megabytes * 10**6)  # unpacks without keeping
+            if stream.read(1):
+                raise ValueError(f"unpacked, the file has more than the limit, {megabytes:,} MB")
+            stream.seek(0)
+            return stream.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"this is not a whole gzip file ({error})") from None
+
+
+def read_text(file: Path, megabytes: int, encoding: str | None = None) -> str:
+    data = io.BytesIO(read_bytes(file, megabytes))
+    try:
+        return io.TextIOWrapper(data, encoding or "utf-8").read().removeprefix("\ufeff")
+    except LookupError:
+        raise ValueError(f"there is no text encoding called {encoding!r}") from None
+    except UnicodeError as error:
+        raise ValueError(
+            f"it is not {encoding or 'UTF-8'} text ({error}): save the file as UTF-8, or name its "
+            "encoding, as in encoding='cp1252' or 'utf-16' (--encoding)"
+        ) from None
 
 
 def read_arrays(file: Path) -> dict[str, np.ndarray]:

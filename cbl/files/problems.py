@@ -1,5 +1,7 @@
 """Tables of likelihoods, in CSV and NPZ, as the arguments of a `Problem`."""
 
+import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +10,10 @@ import numpy as np
 from cbl.checks import fits_in_memory
 from cbl.files.atomic import replacing
 from cbl.files.names import distinct, key, listed, plain
-from cbl.files.opening import check_version, read_arrays
-from cbl.files.table import Table, is_number
+from cbl.files.opening import check_version, ending, read_arrays
+from cbl.files.table import TOTAL, Table, is_counting, is_number
 
-VERSION = 1
+VERSION = 2  # 1 had no words in `missing`, and the same kind of signals for all agents
 _SPELLINGS = {
     "agent": ("agent", "node", "sensor"),
     "hypothesis": ("hypothesis", "theta", "θ"),
@@ -20,14 +22,18 @@ _SPELLINGS = {
     "truth": ("truth",),
     "prior": ("prior",),
 }
+_ROUNDED = 0.02  # how far from its sum a row of rounded figures may be
 _NAMES = ("agent_names", "hypothesis_names")
-_RAGGED = ("signal_names", "bin_edges")  # stored end to end, with a count for each agent
+_RAGGED = ("signal_names", "bin_edges")  # stored end to end, with each agent's count, or −1
+_NO_SIGNAL = re.compile(rf"{TOTAL.pattern}|(.*[ _])?id|index|row|agent|node|sensor")
 
 
-def read_problem(file: Path) -> dict[str, Any]:
-    if file.suffix.lower() == ".npy":
+def read_problem(file: Path, encoding: str | None, sheet: str | None) -> dict[str, Any]:
+    if ending(file) in (".npy", ".mat"):
         raise ValueError("save it as NPZ: np.savez(path, likelihoods=..., truth=...)")
-    return _from_arrays(read_arrays(file)) if file.suffix.lower() == ".npz" else _from_table(file)
+    if ending(file) == ".npz":
+        return _from_arrays(read_arrays(file))
+    return _from_table(Table.read(file, encoding, sheet))
 
 
 def write_problem(path: str | Path, parts: dict[str, Any]) -> None:
@@ -36,8 +42,8 @@ def write_problem(path: str | Path, parts: dict[str, Any]) -> None:
     arrays: dict[str, Any] = {"version": VERSION}
     for name, value in parts.items():
         if value is not None and name in _RAGGED:
-            arrays[f"{name}_counts"] = list(map(len, value))
-            value = [each for own in value for each in own]
+            arrays[f"{name}_counts"] = [-1 if own is None else len(own) for own in value]
+            value = [each for own in value if own is not None for each in own]
         if value is not None:
             arrays[name] = list(map(plain, value)) if name.endswith("names") else value
     with replacing(path) as draft, draft.open("wb") as file:
@@ -56,8 +62,10 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
             values = np.atleast_1d(arrays.pop(name))
             values = values.astype(str) if values.dtype.kind == "S" else values
             counts = arrays.pop(f"{name}_counts", None)
-            own = values if counts is None else np.split(values, counts.cumsum()[:-1])
-            parts[name] = [each.tolist() for each in own]
+            parts[name] = values.tolist()
+            if counts is not None:
+                own = zip(np.split(values, counts.clip(0).cumsum()[:-1]), counts, strict=True)
+                parts[name] = [None if count < 0 else each.tolist() for each, count in own]
     if arrays:  # a misspelt prior must not go unnoticed
         raise ValueError(
             f"{listed(list(arrays))} is not a part of a problem. The arrays are likelihoods, "
@@ -66,24 +74,23 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     return parts
 
 
-def _from_table(file: Path) -> dict[str, Any]:
-    table, column = _with_header(Table.read(file))
+def _from_table(whole: Table) -> dict[str, Any]:
+    table, column = _with_header(whole)
+    others = _other_columns(table, column)
     agents, agent = table.names([column["agent"]], "agent")
     hypotheses, hypothesis = table.names([column["hypothesis"]], "hypothesis")
     agent, hypothesis = agent[:, 0], hypothesis[:, 0]
+    if total := next((name for name in agents if TOTAL.fullmatch(key(name))), None):
+        raise ValueError(f"the rows of the agent {total!r} look like totals: remove them")
     if "signal" in column:
         signals, signal = table.names([column["signal"]], "signal")
         values = table.numbers([column["likelihood"]])
     else:
-        places = [j for j, name in enumerate(table.header) if name and j not in column.values()]
-        places = [j for j in places if any(map(is_number, table.cells[:, j]))]  # not remarks
-        if len(places) < 2:
-            raise ValueError("the header needs signal and likelihood, or a column for each signal")
-        signals = distinct(table.header[j] for j in places)
-        values = table.numbers(table.columns(signals), blanks=True)
+        signals, values = _wide(table, others)
         signal = np.broadcast_to(np.arange(len(signals)), values.shape)
     seen = ~np.isnan(values)
     row, values = seen.nonzero()[0], values[seen]
+    _check_no_totals(values, agent[row] * len(hypotheses) + hypothesis[row], signal[seen], signals)
     own, signal = _own_signals(agent[row], signal[seen], len(agents), signals)
 
     shape = len(agents), len(hypotheses), max(map(len, own))
@@ -137,6 +144,61 @@ def _with_header(table: Table) -> tuple[Table, dict[str, int]]:
         f"or agent,hypothesis and a column for each signal; "
         f"the first row has {listed(table.cells[0])}"
     )
+
+
+def _other_columns(table: Table, column: dict[str, int]) -> list[int]:
+    """Those with numbers, which only a column for each signal may have. Others hold remarks."""
+    numeric = []
+    for j, name in enumerate(map(key, table.header)):
+        if j in column.values() or (j, name) == (0, ""):  # pandas and R number the rows there
+            continue
+        numeric += [j] if any(map(is_number, table.cells[:, j])) else []
+        optional = ("prior", "truth")
+        meant = [part for part in optional if part in name] or get_close_matches(
+            name, optional, 1, 0.8
+        )
+        known = _NO_SIGNAL.fullmatch(name) or (name and "signal" not in column)
+        if meant or (j in numeric and not known):
+            raise ValueError(
+                f"the column {table.called([j])[0]!r} is not a part of a problem: "
+                f"delete it, or call it {' or '.join(meant or optional)} if it is that"
+            )
+    return numeric
+
+
+def _wide(table: Table, places: list[int]) -> tuple[list[str], np.ndarray]:
+    """The signals and their columns, without ids, or a total of the others."""
+    signals = distinct(table.header[j] for j in places)
+    ids = [name for name in signals if _NO_SIGNAL.fullmatch(key(name))]
+    signals = [name for name in signals if name not in ids or TOTAL.fullmatch(key(name))]
+    if len(signals) < 2:
+        raise ValueError("the header needs signal and likelihood, or a column for each signal")
+    values = table.numbers(table.columns(signals), blanks=True)
+    sums = np.nansum(values, axis=1)
+    if np.allclose(sums, 1, atol=_ROUNDED):
+        return signals, values
+    for name, j in zip(signals, table.columns(signals), strict=True):
+        if len(table) > 3 and is_counting(table.cells[:, j]):
+            raise ValueError(f"the column {name!r} numbers the rows: delete it, or call it id")
+    total = np.isclose(2 * values, sums[:, None], rtol=_ROUNDED).all(axis=0)
+    kept = [s for s, name in enumerate(signals) if not (name in ids and total[s])]
+    return [signals[s] for s in kept], values[:, kept]
+
+
+def _check_no_totals(
+    values: np.ndarray, group: np.ndarray, signal: np.ndarray, signals: list[str]
+) -> None:
+    """`rescale` would hide a signal that is the sum of the others in each group."""
+    sums = np.bincount(group, values)[group]
+    if np.allclose(sums, 1, atol=_ROUNDED):
+        return
+    unlike = np.bincount(signal, ~np.isclose(2 * values, sums, rtol=1e-9), len(signals))
+    for s in np.unique(signal).tolist():
+        if TOTAL.fullmatch(key(signals[s])) or (len(signals) > 2 and not unlike[s]):
+            raise ValueError(
+                f"{signals[s]!r} looks like a total of the other signals: delete it or, if it is "
+                "a signal, write each distribution so that it sums to 1"
+            )
 
 
 def _own_signals(

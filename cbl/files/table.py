@@ -1,27 +1,28 @@
 """Tables as people and spreadsheets save them: cells of text, each row with its line number."""
 
 import csv
-import io
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from itertools import islice
+from functools import cache
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from cbl.files.names import clean, distinct, is_integer, key, listed, locate, unplaced
-from cbl.files.opening import read_text
+from cbl.files.names import factorised, is_whole, key, listed, locate, unplaced
+from cbl.files.rows import MOST_MEGABYTES as MOST_MEGABYTES
+from cbl.files.rows import check_cells, split, table_text
 
-MOST_MEGABYTES, MOST_CELLS = 250, 50_000_000
 HEAD = 50  # rows in which a header is looked for
-BLANKS = {"", "na", "n/a", "#n/a", "nan", "null"}  # how programs write an empty cell
-_COMMENT = re.compile(r"^[ \t]*(?:[#%]+(?:[ \t].*)?|```\w*)$", re.MULTILINE)
+BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "<na>"}  # how programs write an empty cell
+TOTAL = re.compile(r"(?:(?:grand|row|sub)[ _-]?)?totals?:?|sum:?")
 _NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?) ?(%?)")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
+_PLAIN_NUMBERS = "write thousands without a mark, and decimals with a point and another digit"
 
 
 def number(text: str) -> float:
@@ -37,6 +38,15 @@ def is_number(text: str) -> bool:
     return math.isfinite(number(text))
 
 
+def is_word(text: str) -> bool:
+    return key(text) not in BLANKS and not is_number(text)
+
+
+def is_counting(cells: Any) -> bool:
+    """Whether they run 0, 1, 2, … or 1, 2, 3, …, as the numbers of rows and columns do."""
+    return any(all(key(cell) == str(i) for i, cell in enumerate(cells, first)) for first in (0, 1))
+
+
 def mapped(function: Callable[[Any], Any], cells: np.ndarray, dtype: Any) -> np.ndarray:
     return np.fromiter(map(function, cells.flat), dtype, cells.size).reshape(cells.shape)
 
@@ -46,55 +56,43 @@ class Table:
     """Blank lines and comments are gone. Rows of bare separators remain until `filled`."""
 
     cells: np.ndarray  # of str, [row, column]; a short row ends in ""
+    codes: np.ndarray  # [row, column]; cells with one code are equal, and 0 is empty
     lines: np.ndarray
-    spaced: bool  # separated by spaces, so that no cell can be left empty
+    lengths: np.ndarray  # of each row as it was written
+    widths: np.ndarray  # the cells of each row that are not empty
+    places: np.ndarray  # each column's number in the file, since empty ones are gone
+    separator: str
+    comments: dict[int, str]  # by line
+    quoted: bool
     header: tuple[str, ...] = ()
 
     @classmethod
-    def read(cls, file: Path) -> Self:
-        return cls.parse(read_text(file, MOST_MEGABYTES))
+    def read(cls, file: Path, encoding: str | None = None, sheet: str | None = None) -> Self:
+        return cls.parse(*table_text(file, encoding, sheet))
 
     @classmethod
-    def parse(cls, text: str, separator: str | None = None) -> Self:
-        if "\0" in text:
-            raise ValueError("it holds NUL characters: save the file as UTF-8 text")
-        text = _COMMENT.sub("", text)
-        separator = separator or _separator(text)
-        stream = io.StringIO(text.replace("\t", " ") if separator == " " else text)
-        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
-        flat: list[str] = []
-        widths, lines, cleaned = [], [], cache(clean)
-        try:
-            for row in reader:
-                if (len(row) > 1 and separator != " ") or "".join(row).strip():
-                    flat.extend(map(cleaned, row))
-                    widths.append(len(row))
-                    lines.append(reader.line_num)
-                    if len(flat) > MOST_CELLS:
-                        break
-        except csv.Error as error:
-            line = lines[-1] + 1 if lines else 1
-            raise ValueError(
-                f"a quotation mark is amiss on or after line {line} ({error})"
-            ) from None
-        if not any(flat):
-            raise ValueError("the file is empty")
-        if len(widths) * max(widths) > MOST_CELLS:
-            raise ValueError(f"the table has more cells than the limit, {MOST_CELLS:,}")
-        cells = np.full((len(widths), max(widths)), "", dtype=object)
-        cells[np.arange(max(widths)) < np.array(widths)[:, None]] = np.array(flat, dtype=object)
-        return cls(cells[:, (cells != "").any(axis=0)], np.array(lines), separator == " ")
+    def parse(cls, text: str, separator: str | None = None, loose_comments: bool = False) -> Self:
+        rows = split(text, separator, loose_comments)
+        shape = len(rows.lengths), int(rows.lengths.max())
+        check_cells(shape[0] * shape[1])
+        codes = np.zeros(shape, np.int32)
+        codes[np.arange(shape[1]) < rows.lengths[:, None]] = rows.codes
+        places = np.flatnonzero(np.einsum("ij->j", codes > 0))
+        codes = codes.take(places, axis=1)
+        widths = np.einsum("ij->i", codes > 0, dtype=np.int32)
+        form = rows.separator, rows.comments, rows.quoted
+        return cls(rows.texts[codes], codes, rows.lines, rows.lengths, widths, places, *form)
 
     def __len__(self) -> int:
         return len(self.cells)
 
     def __getitem__(self, rows: Any) -> Self:
-        return replace(self, cells=self.cells[rows], lines=self.lines[rows])
+        parts = ("cells", "codes", "lines", "lengths", "widths")
+        return replace(self, **{part: getattr(self, part)[rows] for part in parts})
 
-    @cached_property
-    def widths(self) -> np.ndarray:
-        """The number of cells in each row that are not empty."""
-        return (self.cells != "").sum(axis=1)
+    def narrowed(self, width: int) -> Self:
+        cells, codes = self.cells[:, :width], self.codes[:, :width]
+        return replace(self, cells=cells, codes=codes, places=self.places[:width])
 
     def filled(self) -> Self:
         """Without empty rows. A row of totals is refused, since it would pass for data."""
@@ -102,29 +100,71 @@ class Table:
         if not len(table):
             raise ValueError("there are no rows below the header")
         word = next(filter(None, table.cells[-1]))
-        if key(word).rstrip(":") in {"total", "totals", "sum"} and (self.cells == word).sum() == 1:
+        if TOTAL.fullmatch(key(word)) and (self.cells == word).sum() == 1:
             raise ValueError(f"line {table.lines[-1]} is a row of totals: remove it")
         return table
+
+    def cells_of(self, comment: str) -> list[str]:
+        """A comment, split as the rows are."""
+        text = comment.replace("\t", " ").strip() if self.separator == " " else comment
+        row = next(csv.reader([text], delimiter=self.separator, skipinitialspace=True), [])
+        return list(map(str.strip, row))
+
+    def commented_header(self) -> list[str]:
+        """The comment just above the table, if it has a word for each column."""
+        line = max((line for line in self.comments if line < self.lines[0]), default=0)
+        cells = self.cells_of(self.comments.get(line, "").lstrip("#% "))
+        fits = self.lengths[0] == len(cells) > self.places[-1]
+        return [cells[j] for j in self.places] if fits else []
+
+    def under_comment(self) -> Self:
+        return replace(self, header=tuple(self.commented_header()))._checked(self.lines[0] - 1)
 
     def head(self) -> Iterator[tuple[int, list[str]]]:
         """The rows that might be the header."""
         return enumerate(self.cells[:HEAD].tolist())
 
-    def below(self, row: int) -> Self:
-        """The rows under this one, which becomes the header."""
-        table = replace(self[row + 1 :], header=tuple(self.cells[row]))
-        width = max(j for j, name in enumerate(table.header) if name) + 1
-        if (long := (table.cells[:, width:] != "").any(axis=1)).any():
+    def below(self, row: int, header: tuple[str, ...] | None = None) -> Self:
+        """The rows under this one, which becomes the header unless that is given."""
+        table = replace(self[row + 1 :], header=header or tuple(self.cells[row]))
+        if header is None and table._has_row_names(self.lengths[row]):
+            table = replace(table, header=("", *table.header[:-1]))
+        return table._checked(self.lines[row])
+
+    def _checked(self, header_line: int) -> Self:
+        width = max(j for j, name in enumerate(self.header) if name) + 1
+        for line, comment in self.comments.items():
+            cells = self.cells_of(comment) if line > header_line else [""]
+            tight = cells[0].lstrip("#%")[:1].strip()
+            alike = len(cells) in self.lengths[:1] and cells[0].strip("#%")
+            if (tight or alike) and sum(map(bool, cells)) > 1:
+                raise ValueError(
+                    f"line {line} starts with {cells[0]!r}, and may be a comment or a row: "
+                    "delete the line, or put that cell in quotation marks"
+                )
+        if (long := self.codes[:, width:].any(axis=1)).any():
             raise ValueError(
-                f"line {table.lines[long.argmax()]} has more cells than the header on line "
-                f"{self.lines[row]}: is a separator or a decimal comma left without quotes?"
+                f"line {self.lines[long.argmax()]} has more cells than the header on line "
+                f"{header_line}: is a separator or a decimal comma left without quotes?"
             )
-        if self.spaced and (short := table.widths < width).any():
+        if self.separator == " " and (short := self.widths < width).any():
             raise ValueError(
-                f"line {table.lines[short.argmax()]} has fewer cells than the header, and spaces "
+                f"line {self.lines[short.argmax()]} has fewer cells than the header, and spaces "
                 "do not show which is empty: separate the cells with commas"
             )
-        return table
+        return self
+
+    def _has_row_names(self, named: int) -> bool:
+        """R's write.table leaves the first column out of the header.
+
+        A stray comma or space in every row looks the same, so those need more evidence.
+        """
+        if not len(self) or (self.lengths != named + 1).any() or self.places[-1] != named:
+            return False
+        names = self.cells[:, 0]
+        evident = self.quoted or self.separator == "\t"
+        counted = self.separator != "," and is_counting(names)
+        return len(set(names)) == len(names) and (evident or counted)
 
     def under(self, names: Sequence[Any]) -> Self:
         """The rows under the first one that has all these names."""
@@ -135,6 +175,8 @@ class Table:
                 return self.below(row)
             if (places < 0).sum() < len(absent):
                 best, absent = row, unplaced(names, places)
+        if (locate(names, self.commented_header()) >= 0).all():
+            return self.under_comment()
         raise ValueError(
             f"no header has a column for {listed(absent)}; "
             f"line {self.lines[best]} has {listed(list(filter(None, self.cells[best])))}"
@@ -148,67 +190,117 @@ class Table:
             if self.header.count(once[place]) > 1:
                 raise ValueError(f"the header has two columns called {once[place]!r}")
         place_of = {name: j for j, name in enumerate(self.header)}
-        return np.array([place_of[once[place]] if place >= 0 else -1 for place in places])
+        return np.array([place_of[once[place]] if place >= 0 else -1 for place in places], int)
+
+    def column(self, wanted: Any) -> int:
+        """The place of a column that a user names, or numbers from 0."""
+        if isinstance(wanted, Integral):
+            number = int(wanted) + (self.places[-1] + 1 if wanted < 0 else 0)
+            if number not in self.places:
+                raise ValueError(
+                    f"column {wanted} is empty or absent: the columns are numbered from 0 to "
+                    f"{self.places[-1]}"
+                )
+            return int(np.searchsorted(self.places, number))
+        if (place := self.columns([wanted])[0]) < 0:
+            known = f"among {listed(self.header)}" if self.header else "without a header"
+            raise ValueError(f"there is no column {wanted!r} {known}")
+        return int(place)
+
+    def called(self, columns: Sequence[int]) -> tuple[Any, ...]:
+        """These columns as a user would give them: by name if all have their own, or by number."""
+        names = [self.header[j] for j in columns] if self.header else [""]
+        if all(name and self.header.count(name) == 1 and not is_whole(name) for name in names):
+            return tuple(names)
+        return tuple(self.places[list(columns)].tolist())
 
     def where(self, row: int, column: int) -> str:
-        name = repr(self.header[column]) if self.header else column + 1
-        return f"line {self.lines[row]}, column {name}"
+        name = self.header[column] if self.header else ""
+        cell = f"column {name!r}" if name else f"cell {self.places[column] + 1}"
+        return f"line {self.lines[row]}, {cell}"
 
-    def numbers(self, columns: Sequence[int] | np.ndarray, blanks: bool = False) -> np.ndarray:
-        """These columns as [row, column]. Empty cells, if allowed, are NaN."""
+    def numbers(
+        self,
+        columns: Sequence[int] | np.ndarray,
+        blanks: bool = False,
+        words: Mapping[str, float] | None = None,
+    ) -> np.ndarray:
+        """These columns as [row, column]. Empty cells, if allowed, are NaN. `words` have values."""
         cells = self.cells[:, columns]
+        with suppress(ValueError):
+            values = cells.astype(np.float64)
+            plain = self.separator != ";" and "_" not in "".join(cells.ravel().tolist())
+            if plain and np.isfinite(values).all():
+                return values
+        meaning = dict.fromkeys(BLANKS if blanks else (), np.nan) | dict(words or {})
         texts = set(cells.flat)
-        values = mapped(cache(number), cells, np.float64)
+        values = mapped(cache(lambda t: meaning.get(key(t), number(t))), cells, np.float64)
 
         def refuse(bad: Callable[[str], Any], reason: str) -> None:
             if (found := mapped(bad, cells, bool)).any():
                 row, j = divmod(int(found.argmax()), found.shape[1])
                 raise ValueError(f"{self.where(row, columns[j])}: {cells[row, j]!r} {reason}")
 
-        odd = {
-            text
-            for text in set(cells[~np.isfinite(values)])
-            if not (blanks and key(text) in BLANKS)
-        }
-        if odd:
+        if odd := {text for text in set(cells[~np.isfinite(values)]) if key(text) not in meaning}:
             refuse(odd.__contains__, "is not a number")
-        commas = [text for text in texts if "," in text]
-        if commas and (all(map(_GROUPED.fullmatch, commas)) or any("." in t for t in texts)):
-            refuse(_GROUPED.fullmatch, "may be a decimal or thousands: write decimal points only")
-            refuse(
-                lambda text: "." in text and _GROUPED.fullmatch(text.replace(".", ",")) is not None,
-                "may be a decimal or thousands, as others have a comma: write decimal points only",
-            )
+        # 1,234 and 1.234 are clear only if other cells show what that mark means.
+        commas, points = ([text for text in texts if mark in text] for mark in ",.")
+        unclear = {text for text in commas + points if _GROUPED.fullmatch(text)}
+        european = self.separator == ";" and len(points) < len(texts) and unclear >= set(points)
+        if not (commas or european):
+            unclear -= set(points)
+        if not (points or unclear >= set(commas)):
+            unclear -= set(commas)
+        if unclear:
+            refuse(unclear.__contains__, f"may be a decimal or thousands: {_PLAIN_NUMBERS}")
         return values
+
+    def factorised(self, columns: Sequence[int]) -> tuple[list[str], np.ndarray]:
+        """The different cells of these columns as they appear, and each cell's place among them."""
+        codes = self.codes[:, columns].ravel()
+        first = np.full(codes.max() + 1, codes.size)
+        np.minimum.at(first, codes, np.arange(codes.size))
+        first = np.sort(first[first < codes.size])
+        row, j = np.divmod(first, len(columns))
+        texts, places = factorised(self.cells[row, np.array(columns)[j]].tolist())
+        place = np.empty(codes.max() + 1, np.int64)
+        place[codes[first]] = places
+        return texts, place[codes].reshape(len(self), -1)
 
     def names(self, columns: Sequence[int], what: str) -> tuple[list[str], np.ndarray]:
         """The different names in these columns, and each cell's place among them."""
-        cells = self.cells[:, columns]
-        spelling = {
-            text: key(text) if is_integer(text) else text for text in dict.fromkeys(cells.flat)
-        }
-        if "" in spelling:
-            row, j = np.argwhere(cells == "")[0]
-            raise ValueError(f"{self.where(row, columns[j])}: the {what} is missing")
-        seen: dict[str, str] = {}
-        for text, name in spelling.items():
-            if (other := seen.setdefault(key(name), name)) != name:
-                row, j = np.argwhere(cells == text)[0]
-                raise ValueError(
-                    f"{self.where(row, columns[j])}: the {what} {name!r} differs from {other!r} "
-                    "only in letter case or spacing: spell them alike, or tell them further apart"
-                )
-        names = distinct(spelling.values())
-        place = {name: i for i, name in enumerate(names)}
-        return names, mapped(
-            {text: place[name] for text, name in spelling.items()}.__getitem__, cells, np.int64
-        )
+        texts, codes = self.factorised(columns)
+
+        def refuse(code: int, reason: str) -> None:
+            row, j = np.argwhere(codes == code)[0]
+            raise ValueError(f"{self.where(row, columns[j])}: the {what} {reason}")
+
+        if (
+            all(map(str.isdecimal, texts))
+            and all(map(str.isascii, texts))
+            and max(map(len, texts)) < 19
+        ):
+            return _in_rising_order(texts, codes)
+        keys = list(map(key, texts))
+        if "" in keys:
+            refuse(keys.index(""), "is missing")
+        whole = list(map(is_whole, keys))
+        names = [k if w else text for text, k, w in zip(texts, keys, whole, strict=True)]
+        keys = [spelling.rstrip(".") for spelling in keys]
+        if len(set(keys)) < len(keys):
+            seen: dict[str, str] = {}
+            for code, name in enumerate(names):
+                if (other := seen.setdefault(keys[code], name)) != name:
+                    refuse(
+                        code,
+                        f"{name!r} differs from {other!r} only in letter case, spacing or a final "
+                        "point: spell them alike, or tell them further apart",
+                    )
+            names, merged = factorised(names)
+            codes = merged[codes]
+        return _in_rising_order(names, codes) if all(whole) else (names, codes)
 
 
-def _separator(text: str) -> str:
-    """The one that splits most sampled rows. Titles come early, so those are left out."""
-    sample = [found[0] for found in islice(re.finditer(r"\S.*|\t.*", text), 4 * HEAD)]
-    sample = [re.sub(r'"[^"]*"', "q", line) for line in sample[len(sample) // 2 :]]
-    splits = {each: sum(each in line for line in sample) for each in "\t;,|"}
-    best = max(splits, key=splits.__getitem__)
-    return best if 2 * splits[best] >= len(sample) else " "
+def _in_rising_order(names: list[str], codes: np.ndarray) -> tuple[list[str], np.ndarray]:
+    order = np.array(list(map(int, names))).argsort(kind="stable")
+    return [names[i] for i in order.tolist()], order.argsort()[codes]

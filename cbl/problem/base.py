@@ -12,8 +12,8 @@ import numpy as np
 from cbl.checks import fits_in_memory, is_masked, real_array, unmasked, whole
 from cbl.files.names import Dropped, Names, fingerprint, listed, locate, plain, unplaced
 from cbl.kernel.loop import Block
+from cbl.problem.readings import NO_CODES, NOTHING_SEEN
 
-NOTHING_SEEN = -1
 _TOLERANCE = 1e-6  # on the sum of a distribution; float32 data passes
 _TIE = 1e-13  # relative to the size of F's terms: a smaller gap is rounding
 
@@ -42,12 +42,17 @@ class UnknownSignal(ValueError):
         return f"observations[{self.row}, {self.agent}]: {self.reason}"
 
 
+class NotNormalised(ValueError):
+    """A distribution whose sum is not 1."""
+
+
 class BaseProblem(ABC):
     """n agents, m hypotheses, a prior and, if the truth is known, the objective F of Eq. 1."""
 
     outside_assumptions: str | None = None  # why α ≤ ℓ ≤ 1 is not known to hold
-    takes_readings = False  # whether `observe` takes real numbers, or else signals by name
+    takes_readings = False  # whether `observe` takes real numbers for any agent
     nothing_seen: float = NOTHING_SEEN
+    missing = NO_CODES
 
     def __init__(
         self,
@@ -117,6 +122,10 @@ class BaseProblem(ABC):
         for agent, column in enumerate(columns):
             observations[: len(column), agent] = self._observed(agent, column)
         return observations
+
+    def reads_numbers(self, agent: int) -> bool:
+        """Whether this agent's readings are real numbers, or else the names of its signals."""
+        return self.takes_readings
 
     def _observed(self, agent: int, column: Any) -> np.ndarray:
         raise NotImplementedError(f"{type(self).__name__} takes no readings")
@@ -256,23 +265,6 @@ def column_places(frame: Any, agents: Sequence[Hashable]) -> np.ndarray:
     return places
 
 
-def is_nothing(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, float | np.floating) and cell != cell)
-
-
-def readings_of(column: Any) -> np.ndarray:
-    """An array or a pandas Series as real numbers."""
-    try:
-        if column.dtype.kind in "mMc":
-            raise TypeError(f"it holds {column.dtype}")
-        if hasattr(column, "to_numpy"):
-            return column.to_numpy(np.float64, na_value=np.nan)
-        return column.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        what = f"the column {column.name!r}" if hasattr(column, "name") else "a column"
-        raise ValueError(f"{what} must hold real numbers: {error}") from None
-
-
 def called(names: Sequence[Any] | None, index: Any) -> str:
     """An agent, hypothesis or signal in a message: by name, if it has one."""
     return repr(plain(names[index])) if names is not None and index < len(names) else str(index)
@@ -297,7 +289,7 @@ def distributions(name: str, value: Any, *axes: str, names: Sequence[Any] = ()) 
         )
     sums = array.sum(axis=-1)
     if abs(sums.flat[worst := abs(sums - 1).argmax()] - 1) > _TOLERANCE:
-        raise ValueError(
+        raise NotNormalised(
             f"{name} must be normalised, summing to 1 over each {axes[-1]}: "
             f"the sum is {sums.flat[worst]:.9g} at {where(sums, worst)}"
         )

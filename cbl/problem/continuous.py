@@ -9,7 +9,8 @@ from cbl.kernel.jit import compiled
 from cbl.kernel.lanes import aligned_zeros, padded
 from cbl.kernel.loop import Block
 from cbl.kernel.streams import uniform
-from cbl.problem.base import BaseProblem, Evidence, frozen, readings_of
+from cbl.problem.base import BaseProblem, Evidence, frozen
+from cbl.problem.readings import readings_of
 
 
 class ContinuousProblem(BaseProblem):

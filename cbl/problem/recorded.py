@@ -19,6 +19,8 @@ def read_observations(
     agents: Sequence[Hashable] | None = None,
     empty_rows: str | None = None,
     settle: int = 0,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> np.ndarray:
     """A table with a row for each round and a column for each agent, as `run` takes it.
 
@@ -28,6 +30,8 @@ def read_observations(
 
     A row with nothing but separators may be a silent round or a spacer. Between other rows it is
     refused, unless a `round` column decides, or `empty_rows` is "rounds" or "skip".
+
+    `encoding` is that of the text, if not UTF-8, and `sheet` is a workbook's.
     """
     if empty_rows is not None and empty_rows not in EMPTY_ROWS:
         raise ValueError(f"empty_rows must be one of {EMPTY_ROWS}, got {empty_rows!r}")
@@ -35,9 +39,13 @@ def read_observations(
     if len(names) != problem.agents:
         raise ValueError(f"agents has {len(names)} names, but the problem has {problem.agents}")
     with reading(path) as file:
-        table = _rounds(_below_header(Table.read(file), names), empty_rows)
+        table = _rounds(_below_header(Table.read(file, encoding, sheet), names), empty_rows)
         columns = table.columns(names)
-        cells = table.numbers(columns, True) if problem.takes_readings else table.cells[:, columns]
+        numeric = np.array(list(map(problem.reads_numbers, range(problem.agents))))
+        cells = readings = table.numbers(columns[numeric], True, problem.missing.values)
+        if not numeric.all():
+            cells = table.cells[:, columns]
+            cells[:, numeric] = readings
         try:
             return problem.observe(cells, settle=settle)
         except UnknownSignal as error:

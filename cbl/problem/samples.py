@@ -1,53 +1,61 @@
 """Likelihoods estimated from labelled samples: binned counts, smoothed."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cbl.checks import fits_in_memory, real_array, unmasked, whole
-from cbl.files.names import clean, distinct, key, listed, locate
-from cbl.files.opening import reading
-from cbl.files.table import Table
-from cbl.problem.base import NOTHING_SEEN, readings_of
+from cbl.checks import fits_in_memory, real_array, whole
+from cbl.files.names import clean, distinct, key
+from cbl.problem.readings import NOTHING_SEEN, Missing, binned
 
 
 def estimate(
-    samples: Any, labels: Any, agents: Any, ignore: Any, bins: Any, smoothing: Any, missing: Any
+    columns: list[np.ndarray], labels: list[Any], bins: Any, smoothing: Any, missing: Missing
 ) -> dict[str, Any]:
-    """The arguments of a `Problem`."""
+    """The arguments of a `Problem`, from each agent's readings as floats or as words."""
     if smoothing is not None and not 0 < smoothing < np.inf:
         raise ValueError(f"smoothing must be positive, so that no likelihood is 0; got {smoothing}")
-    names, readings, labels = _labelled(samples, labels, agents, ignore)
     hypotheses = distinct(sorted(set(labels), key=str))
     place = {name: v for v, name in enumerate(hypotheses)}
     label = np.array([place[name] for name in labels])
-    missing = real_array("missing", np.ravel(() if missing is None else missing), "value")
-    columns = readings.T
-    edges = [
-        _edges(column[~(np.isnan(column) | np.isin(column, missing))], bins) for column in columns
+    signals, edges, words = zip(*(_signals(each, bins, missing) for each in columns), strict=True)
+    sizes = [
+        len(cuts) + 1 if own is None else len(own) for cuts, own in zip(edges, words, strict=True)
     ]
-    m, widest = len(hypotheses), max(map(len, edges)) + 1
-    fits_in_memory(f"a table of shape {len(edges), m, widest}", 32.0 * len(edges) * m * widest)
-    likelihoods = np.zeros((len(edges), m, widest))
-    for table, column, cuts in zip(likelihoods, columns, edges, strict=True):
-        signal, size = binned(column, cuts, missing), len(cuts) + 1
+    n, m, widest = len(columns), len(hypotheses), max(sizes)
+    fits_in_memory(f"a table of shape {n, m, widest}", 32.0 * n * m * widest)
+    likelihoods = np.zeros((n, m, widest))
+    for table, signal, size in zip(likelihoods, signals, sizes, strict=True):
         cell = (label * size + signal)[signal != NOTHING_SEEN]
         counts = np.bincount(cell, minlength=m * size).reshape(m, size) + (smoothing or 1 / size)
         table[:, :size] = counts / counts.sum(axis=1, keepdims=True)
     return {
         "likelihoods": likelihoods,
-        "agent_names": names,
         "hypothesis_names": hypotheses,
-        "bin_edges": edges,
-        "missing": missing,
+        "signal_names": words if any(words) else None,
+        "bin_edges": None if all(words) else edges,
+        "missing": [*missing.numbers, *missing.words],
     }
 
 
-def binned(readings: np.ndarray, edges: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """Signal s covers edges[s − 1] ≤ reading < edges[s]."""
-    unseen = np.isnan(readings) | np.isin(readings, missing)
-    return np.where(unseen, NOTHING_SEEN, np.searchsorted(edges, readings, side="right"))
+def _signals(readings: np.ndarray, bins: Any, missing: Missing) -> tuple[np.ndarray, Any, Any]:
+    """Each sample's signal, and then the edges of the bins or else the signals' names."""
+    if readings.dtype == object:
+        cells = readings.tolist()
+        seen = sorted(
+            (clean(cell) for cell in set(cells) if not missing.covers(cell)), reverse=True
+        )
+        if words := distinct(sorted({key(word): word for word in seen}.values())):
+            place = {key(word): s for s, word in enumerate(words)}
+            signals = [
+                NOTHING_SEEN if c is None else place.get(key(c), NOTHING_SEEN) for c in cells
+            ]
+            return np.array(signals), None, words
+        readings = np.full(len(cells), np.nan)
+    if np.isinf(readings).any():
+        raise ValueError(f"sample {np.isinf(readings).argmax()} has an infinite reading")
+    edges = _edges(readings[~missing.among(readings)], bins)
+    return binned(readings, edges, missing), edges, None
 
 
 def _edges(readings: np.ndarray, bins: Any) -> np.ndarray:
@@ -65,75 +73,3 @@ def _edges(readings: np.ndarray, bins: Any) -> np.ndarray:
     below = np.minimum(counts, shares.min()).cumsum()
     targets = below[-1] * np.arange(1, bins) / bins
     return cuts[np.unique(np.searchsorted((below[:-2] + below[1:-1]) / 2, targets))]
-
-
-def _labelled(samples: Any, labels: Any, agents: Any, ignore: Any) -> tuple[Any, np.ndarray, list]:
-    """The agents' names, readings [sample, agent], and each sample's label."""
-    ignore = [ignore] if isinstance(ignore, str) else list(ignore)
-    samples, labels = unmasked(samples, np.nan), unmasked(labels, None)
-    if isinstance(samples, str | Path):
-        if not isinstance(labels, str):
-            raise ValueError("with a file, labels is the name of the column that holds them")
-        with reading(samples) as file:
-            table = Table.read(file).under([labels]).filled()
-            column, places = _chosen(table.header, labels, agents, ignore)
-            hypotheses, label = table.names([column], "label")
-            names = [table.header[j] for j in places]
-            table.columns([labels, *names])
-            try:
-                readings = table.numbers(places, blanks=True)
-            except ValueError as error:
-                raise ValueError(f"{error}. {_NOT_AN_AGENT}") from None
-            labels = [hypotheses[v] for v in label[:, 0]]
-    elif hasattr(samples, "columns"):
-        if _is_column(samples, labels):
-            ignore.append(labels.name)
-        by_name = isinstance(labels, str)
-        column, places = _chosen(list(samples.columns), labels if by_name else None, agents, ignore)
-        names = samples.columns[places].tolist()
-        try:
-            readings = np.column_stack([readings_of(samples.iloc[:, j]) for j in places])
-        except ValueError as error:
-            raise ValueError(f"{error}. {_NOT_AN_AGENT}") from None
-        labels = samples.iloc[:, column] if by_name else labels
-    else:
-        names, readings = agents, real_array("samples", samples, "sample", "agent")
-    if np.shape(labels) != readings.shape[:1] or not readings.size:
-        raise ValueError(
-            f"samples must be [sample, agent] with one label each: got shape {readings.shape} "
-            f"and labels of shape {np.shape(labels)}"
-        )
-    if np.isinf(readings).any():
-        raise ValueError(
-            f"sample {np.isinf(readings).any(axis=1).argmax()} has an infinite reading"
-        )
-    labels = labels.tolist() if hasattr(labels, "tolist") else list(labels)
-    for name in set(labels):
-        if name is None or key(name) in {"", "nan", "<na>"}:
-            raise ValueError(f"sample {list(map(str, labels)).index(str(name))} has no label")
-    return names, readings, [clean(name) if isinstance(name, str) else name for name in labels]
-
-
-def _is_column(frame: Any, labels: Any) -> bool:
-    return getattr(labels, "name", None) in list(frame.columns)
-
-
-_NOT_AN_AGENT = "If that column is not an agent, name it in ignore="
-
-
-def _chosen(header: Any, label: str | None, agents: Any, ignore: list) -> tuple[int, list[int]]:
-    """The column of the labels, and those of the agents."""
-    others = [*ignore, *([] if label is None else [label])]
-    wanted = [*(() if agents is None else agents), *others]
-    places = locate(wanted, header).tolist()
-    if -1 in places:
-        raise ValueError(f"there is no column {wanted[places.index(-1)]!r} in {listed(header)}")
-    if agents is None:
-        # pandas calls its own index "Unnamed: 0" when it reads it back.
-        unnamed = [key(name) == "" or key(name).startswith("unnamed: ") for name in header]
-        chosen = [j for j in range(len(header)) if j not in places and not unnamed[j]]
-    else:
-        chosen = places[: len(places) - len(others)]
-    if not chosen:
-        raise ValueError("no column is left to be an agent")
-    return places[-1] if others else -1, chosen

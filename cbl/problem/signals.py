@@ -1,46 +1,44 @@
 """What each agent's signals are: how many, their names, or the bins of a reading."""
 
 from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from typing import Any, Self
 
 import numpy as np
 
 from cbl.checks import is_masked, real_array
 from cbl.files.names import Names, key, listed, locate, plain
-from cbl.files.table import BLANKS
-from cbl.problem.base import (
-    NOTHING_SEEN,
-    UnknownSignal,
-    checked_names,
-    frozen,
-    is_nothing,
-    readings_of,
-)
-from cbl.problem.samples import binned
-
-_UNSEEN = BLANKS | {"-1", "none", "<na>"}
+from cbl.problem.base import UnknownSignal, checked_names, frozen
+from cbl.problem.readings import NOTHING_SEEN, Missing, binned, readings_of
 
 
 @dataclass(frozen=True)
 class Signals:
+    """Where some agents have names and others have bins, each has None for what it lacks."""
+
     counts: np.ndarray
-    names: tuple[Names, ...] | None
-    edges: tuple[np.ndarray, ...] | None
-    missing: np.ndarray
+    names: tuple[Names | None, ...] | None
+    edges: tuple[np.ndarray | None, ...] | None
+    missing: Missing
 
     @classmethod
     def of(cls, likelihoods: np.ndarray, counts: Any, names: Any, edges: Any, missing: Any) -> Self:
         n, _, widest = likelihoods.shape
         if edges is not None:
-            edges = tuple(frozen(real_array("bin edges", own, "edge").copy()) for own in edges)
-            if not all(np.isfinite(own).all() and (np.diff(own) > 0).all() for own in edges):
-                raise ValueError("bin edges must be finite and must rise")
-            counts = [len(own) + 1 for own in edges]
+            edges = tuple(None if own is None else _checked_edges(own) for own in edges)
+            counts = [0 if own is None else len(own) + 1 for own in edges]
         if names is not None:
-            shared = not isinstance(next(iter(names), None), list | tuple | np.ndarray)
+            shared = not any(isinstance(own, list | tuple | np.ndarray) for own in names)
             names = [names] * n if shared else names
-            names = tuple(checked_names("signal_names", own, len(own)) for own in names)
-            counts = list(map(len, names))
+            names = tuple(
+                own if own is None else checked_names("signal_names", own, len(own))
+                for own in names
+            )
+            others = chain(counts or (), repeat(0))
+            counts = [
+                other if own is None else len(own)
+                for own, other in zip(names, others, strict=False)
+            ]
         counts = np.full(n, widest) if counts is None else np.array(counts)
         if (
             counts.shape != (n,)
@@ -51,7 +49,7 @@ class Signals:
                 f"signal names or bins for {listed(counts)} signals by agent "
                 f"do not fit likelihoods of shape {likelihoods.shape}"
             )
-        return cls(frozen(counts), names, edges, real_array("missing", np.ravel(missing), "value"))
+        return cls(frozen(counts), names, edges, Missing.of(missing))
 
     def for_agents(self, agents: np.ndarray) -> Self:
         return replace(
@@ -66,29 +64,40 @@ class Signals:
         names = self.names
         if names is None and self.edges is None and np.ptp(self.counts):
             names = tuple(tuple(range(count)) for count in self.counts)
-        return {"signal_names": names, "bin_edges": self.edges, "missing": self.missing}
+        missing = [*self.missing.numbers, *self.missing.words]
+        return {"signal_names": names, "bin_edges": self.edges, "missing": missing}
 
     def contents(self) -> list[Any]:
         names = self.parts()["signal_names"]
-        return [*(names or ()), *(self.edges or ()), self.missing]
+        return [*(names or ()), *(self.edges or ()), self.missing.numbers, *self.missing.words]
 
     def observed(self, agent: int, column: Any) -> np.ndarray:
         """One agent's readings, or its signals by name, as the numbers of its signals."""
-        if self.edges is not None:
-            readings = readings_of(column)
+        if self.edges is not None and (edges := self.edges[agent]) is not None:
+            readings = readings_of(column, self.missing)
             if np.isinf(readings).any():
                 raise UnknownSignal(np.isinf(readings).argmax().item(), agent, "it is infinite")
-            return binned(readings, self.edges[agent], self.missing)
-        names = range(self.counts[agent]) if self.names is None else self.names[agent]
-        # No two NaNs are equal, and neither NaN nor None is a signal called "none".
-        cells = ["" if is_nothing(cell) else cell for cell in column.tolist()]
+            return binned(readings, edges, self.missing)
+        names = (self.names and self.names[agent]) or range(self.counts[agent])
+        # No two NaNs are equal, and None is not a signal called "none".
+        cells = [
+            "" if c is None or (isinstance(c, float) and c != c) else c for c in column.tolist()
+        ]
         values = list(dict.fromkeys(cells))
         signal = dict(zip(values, locate(values, names).tolist(), strict=True))
         for value in values:
-            if signal[value] == NOTHING_SEEN and key(value) not in _UNSEEN:
+            unseen = key(value) in ("-1", "none") or self.missing.covers(value)
+            if signal[value] == NOTHING_SEEN and not unseen:
                 reason = f"{plain(value)!r} is out of range: the signals are {listed(names)}"
                 raise UnknownSignal(cells.index(value), agent, reason)
         return np.fromiter(map(signal.__getitem__, cells), np.int64, len(cells))
+
+
+def _checked_edges(given: Any) -> np.ndarray:
+    edges = real_array("bin edges", given, "edge")
+    if not (np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
+        raise ValueError("bin edges must be finite and must rise")
+    return frozen(edges.copy())
 
 
 def stacked(tables: Any) -> tuple[Any, list[int] | None]:

@@ -16,15 +16,17 @@ from cbl.kernel.loop import Block
 from cbl.kernel.rows import count_at_least
 from cbl.kernel.streams import uniform
 from cbl.problem.base import (
-    NOTHING_SEEN,
     BaseProblem,
     Evidence,
+    NotNormalised,
     called,
     distributions,
     frozen,
     precision,
 )
 from cbl.problem.generate import close_tables, planted_tables
+from cbl.problem.labelled import Choice, from_file, from_memory
+from cbl.problem.readings import NOTHING_SEEN, Missing
 from cbl.problem.samples import estimate
 from cbl.problem.signals import Signals, stacked
 
@@ -69,7 +71,7 @@ class Problem(BaseProblem):
         n, m, self.signals = self.likelihoods.shape
         super().__init__(n, m, prior, agent_names, hypothesis_names)
         self._signals = Signals.of(self.likelihoods, counts, signal_names, bin_edges, missing)
-        self.takes_readings = bin_edges is not None
+        self.takes_readings, self.missing = bin_edges is not None, self._signals.missing
         self.truth = None
         if truth is not None:
             self.truth = distributions("the truth", truth, "agent", "signal", names=names[:1])
@@ -110,21 +112,29 @@ class Problem(BaseProblem):
         return problem
 
     @classmethod
-    def read(cls, path: str | Path, *, rescale: bool = False) -> "Problem":
-        """Likelihoods, with any truth and prior, from one CSV or NPZ file: see docs/your-data.md.
+    def read(
+        cls,
+        path: str | Path,
+        *,
+        rescale: bool = False,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> "Problem":
+        """Likelihoods, with any truth and prior, from a table or NPZ file: see docs/your-data.md.
 
         `rescale` divides each distribution by its sum, for counts and for rounded figures.
+        `encoding` is that of the text, if not UTF-8, and `sheet` is a workbook's.
         """
         with reading(path) as file:
-            parts = read_problem(file)
+            parts = read_problem(file, encoding, sheet)
             for name in {"likelihoods", "truth", "prior"} & parts.keys() if rescale else ():
                 sums = np.abs(parts[name]).sum(axis=-1, keepdims=True)
                 parts[name] = parts[name] / np.where(sums > 0, sums, 1)
             try:
                 problem = cls(**parts)
-            except ValueError as error:
-                hint = ". For counts or rounded figures, pass rescale=True (--rescale)"
-                raise ValueError(f"{error}{hint * ('normalised' in str(error))}") from None
+            except NotNormalised as error:
+                hint = "For counts or rounded figures, pass rescale=True (--rescale)"
+                raise ValueError(f"{error}. {hint}") from None
         return problem._made_by("Problem.read", path=str(path), rescale=rescale)
 
     @classmethod
@@ -137,20 +147,35 @@ class Problem(BaseProblem):
         smoothing: float | None = None,
         agents: Sequence[Hashable] | None = None,
         ignore: Any = (),
+        categorical: Any = (),
         missing: Any = None,
         prior: Any = None,
+        header: bool | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
     ) -> "Problem":
         """Estimate the likelihoods from readings [sample, agent] whose hypotheses are known.
 
-        `samples` is an array, a DataFrame or a CSV file's path, and `labels` is a sequence or the
-        name of a column. The agents are the columns in `agents`, or all but those in `ignore`.
-        Each agent's readings fall into at most `bins` bins of about equal counts, or between the
-        edges that `bins` lists. Then ℓ_i(s|θ) = (count + smoothing)/(total + smoothing × bins).
-        By default `smoothing` is 1/bins, one imagined sample in all, which does not swamp a
-        hypothesis that has few. NaN, and any value in `missing`, is nothing seen. `observe` bins
+        `samples` is an array, a DataFrame or a table's path, and `labels` is a sequence, or a
+        column's name or number from 0. The agents are the columns in `agents`, or all but those
+        in `ignore`. `header`, `encoding` and `sheet` are as in `Network.read`.
+
+        An agent's numeric readings fall into at most `bins` bins of about equal counts, or between
+        the edges that `bins` lists. In a column of words, or one listed in `categorical`, each
+        value is a signal. Then ℓ_i(s|θ) = (count + smoothing)/(total + smoothing × signals).
+        By default `smoothing` is 1/signals, one imagined sample in all, which does not swamp a
+        hypothesis that has few. NaN, and any value in `missing`, is nothing seen. `observe` treats
         new readings alike.
         """
-        parts = estimate(samples, labels, agents, ignore, bins, smoothing, missing)
+        choice, codes = Choice.of(agents, ignore, categorical), Missing.of(missing)
+        how = {"header": header, "encoding": encoding, "sheet": sheet}
+        if isinstance(samples, str | Path):
+            names, columns, labels = from_file(samples, labels, choice, codes, **how)
+        elif given := [name for name, value in how.items() if value is not None]:
+            raise ValueError(f"{given[0]} is for a file, and the samples are not in one")
+        else:
+            names, columns, labels = from_memory(samples, labels, choice, codes)
+        parts = estimate(columns, labels, bins, smoothing, codes) | {"agent_names": names}
         settings = {"bins": np.asarray(bins).tolist(), "smoothing": smoothing}
         return cls(prior=prior, **parts)._made_by("Problem.from_samples", **settings)
 
@@ -216,6 +241,9 @@ class Problem(BaseProblem):
     def _contents(self) -> list[Any]:
         narrow = [] if self._precision == np.float64 else [self._precision.name]
         return [self.likelihoods, self.truth, *self._signals.contents(), *narrow]
+
+    def reads_numbers(self, agent: int) -> bool:
+        return self.takes_readings and self.bin_edges[agent] is not None
 
     def _observed(self, agent: int, column: Any) -> np.ndarray:
         return self._signals.observed(agent, column)

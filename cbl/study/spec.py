@@ -27,6 +27,7 @@ Natural = Annotated[int, Field(ge=0)]
 Share = Annotated[float, Field(gt=0, le=1)]
 _RULE_OPTIONS = ("compress", "gamma", "period", "centre", "normalise")
 _RANDOM = ("family", "hypotheses", "signals", "gap", "problem_seed")
+_READING = {"radius", "largest", "two_way", "format", "columns", "header", "sheet", "encoding"}
 _MOST_BYTES = 10**6
 
 
@@ -40,6 +41,11 @@ class Spec(BaseModel):
     radius: Annotated[float, Field(gt=0)] | None = None
     largest: bool = False
     two_way: bool = False
+    format: str | None = None
+    columns: list[str | int] | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    encoding: str | None = None
     problem: str | None = None
     rescale: bool = False
     observations: str | None = None
@@ -113,12 +119,13 @@ def _keywords(spec: Spec, folder: Path) -> dict[str, Any]:
     Stop(**{key: keywords[key] for key in ends})
     networks = [_under("network", _network, spec, folder, name) for name in spec.network]
     if spec.problem:
-        problem = _under("problem", Problem.read, folder / spec.problem, rescale=spec.rescale)
+        how = spec.model_dump(include={"rescale", "encoding"})
+        problem = _under("problem", Problem.read, folder / spec.problem, **how)
         keywords["problem"] = problem = problem.without(networks[0].dropped)
         if spec.observations:
             file, agents = folder / spec.observations, networks[0].names
             keywords["observations"] = read_observations(
-                file, problem, agents=agents, empty_rows=spec.empty_rows
+                file, problem, agents=agents, empty_rows=spec.empty_rows, encoding=spec.encoding
             )
     return keywords | {
         "network": networks,
@@ -129,7 +136,7 @@ def _keywords(spec: Spec, folder: Path) -> dict[str, Any]:
 
 def _network(spec: Spec, folder: Path, name: str) -> Network:
     if (folder / name).is_file():
-        return Network.parse(str(folder / name), spec.radius, spec.largest, spec.two_way)
+        return Network.parse(str(folder / name), **spec.model_dump(include=_READING))
     return Network.parse(name if ":" in name or not Path(name).suffix else str(folder / name))
 
 

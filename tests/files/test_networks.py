@@ -1,3 +1,5 @@
+import re
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ import scipy.io
 from saved_as import WAYS, written
 
 from cbl import Network
-from cbl.files import table
+from cbl.files import rows
 
 KITE = [("hall", "Zürich"), ("Zürich", "lab 2"), ("lab 2", "hall"), ("lab 2", "roof")]
 EDGES = "source,target,weight\n" + "".join(f"{u},{v},1.5\n" for u, v in KITE)
@@ -66,7 +68,6 @@ def test_numbered_nodes_come_in_order(tmp_path, text):
         ("u,v\nhall,lab\n", "hall lab"),
         ("node1,node2\nnode2,node3\n", "node1 node2 node3"),
         ("Node 1,Node 2\nhall,lab\n", "hall lab"),
-        ("source,target\nsource,relay\n", "source target relay"),
         ("hub,1\n1,2\n", "hub 1 2"),
         ("NA,ZA\nZA,007\n", "NA ZA 007"),
         ('"#1",b\nb,"#2"\n', "#1 b #2"),
@@ -83,15 +84,24 @@ def test_a_header_is_told_from_an_edge(tmp_path, text, names):
         ("", "empty"),
         ("source,target\n", "no rows"),
         ("a,b\nc,d\nd,e\n", "2 components, of 3, 2 agents.*largest=True.*'a', 'b'.*line 1"),
+        ("a,b\nstart,end\nb,c\n", "2 components"),
         ("a,b\nb\nb,c\n", "line 2 has only 'b'"),
         ("source,target\na,b\nB,c\n", "line 3.*'B' differs from 'b'"),
-        (",2\n2,3\n3,4\n", "line 1 has only '2'"),
+        (",2\n2,3\n3,4\n", "line 1, cell 1: the node is missing"),
         ("a b c\nb c\n", "one edge a line"),
         ("1,2\n2,3\nTotal,5\n", "line 3 is a row of totals"),
         ("1,2\nNaN,3\n2,3\n", "line 2.*'NaN'"),
         ("a,b\n#REF!,c\nb,c\n", "line 2.*'#REF!'"),
-        ("#1,b\nb,#1\n", "'#1' is a comment"),
-        ("id,p,q\n1,2,3\n2,3,4\n3,4,5\n4,5,6\n", "source and target"),
+        ("#1,b\nb,#1\n", "'#1', and may be a comment"),
+        ("source,target\na,b\nb.,c\n", "line 3.*'b.' differs from 'b'"),
+        ("source,target\na,b\n#1,b\n", "line 3 starts with '#1', and may be a comment"),
+        ("a,b\n#tag,b\n", "line 2 starts with '#tag', and may be a comment"),
+        ("1,2\n2,3 # long\n", "may be the node '3' and a comment"),
+        (",a,b,c\na,0,1,1\nbb,1,0,1\nc,1,1,0\n", "columns have 'b'; only the rows have 'bb'"),
+        (",a,b,c\na,0,1,1\nb,1,0,1\n", "only the columns have 'c'"),
+        (",a,b,c\na,0,1,1\nb,1,0,x\nc,1,1,0\n", "line 3, column 'c': 'x' is not a number"),
+        ("0,1,0\n1,0,\n0,1,0\n", "line 2, cell 3: an entry is missing"),
+        (".5,.5,0\n.5,.25,.25\n0,.25,.57\n", "row 2 sums to 0.82"),
         ('a,"b\nb,c\n', "quotation mark"),
         (POSITIONS, "give a radius"),
         ("1 0.5 2\n2 1.5 2\n", "give a radius"),
@@ -156,7 +166,7 @@ def test_markup(tmp_path, write, name):
     with pytest.raises(ValueError, match=r"directed: 'hall' links to 'Zürich'.*two_way"):
         Network.read(path)
     assert edges_of(Network.read(path, two_way=True)) == as_set(KITE)
-    with pytest.raises(ValueError, match="radius is for"):
+    with pytest.raises(ValueError, match="radius is for a table"):
         Network.read(path, radius=1)
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(ValueError, match="not valid G"):
@@ -196,7 +206,7 @@ def test_limits(tmp_path, monkeypatch):
         file.truncate(300_000_000)
     with pytest.raises(ValueError, match="300 MB, and the limit is 250 MB"):
         Network.read(tmp_path / "long.csv")
-    monkeypatch.setattr(table, "MOST_CELLS", 10)
+    monkeypatch.setattr(rows, "MOST_CELLS", 10)
     with pytest.raises(ValueError, match="more cells than the limit"):
         Network.read(written(tmp_path, EDGES))
 
@@ -206,7 +216,7 @@ def test_files_that_are_not_text(tmp_path):
     with pytest.raises(ValueError, match="save the file as UTF-8"):
         Network.read(tmp_path / "net.csv")
     with pytest.raises(ValueError, match="save the table as CSV"):
-        Network.read(written(tmp_path, "PK", "net.xlsx"))
+        Network.read(written(tmp_path, "PK", "net.xls"))
     with pytest.raises(FileNotFoundError, match=r"absent\.gml"):
         Network.parse(str(tmp_path / "absent.gml"))
 
@@ -215,3 +225,123 @@ def test_origin_makes_the_network_again(tmp_path):
     network = Network.parse(str(written(tmp_path, POSITIONS)), radius=0.5)
     recipe = network.origin
     assert recipe.pop("fingerprint") == Network.parse(**recipe).fingerprint
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_matrix_however_saved(tmp_path, way):
+    text = nx.to_pandas_adjacency(nx.Graph(KITE)).to_csv(index_label="room")
+    network = Network.read(written(tmp_path, WAYS[way](text)))
+    assert edges_of(network) == as_set(KITE)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",a,b,c\nc,0,1,0\na,0,1,0\nb,1,0,1\n",
+        ",a,b,c\na,,2,\nb,2,,3\nc,,3,\n",
+        "a b c\na 0 1 0\nb 1 0 1\nc 0 1 0\n",
+        "a,0,1,0\nb,1,0,1\nc,0,1,0\n",
+        '"","a","b","c"\n"1",0,1,0\n"2",1,0,1\n"3",0,1,0\n',
+        "start,end,source,target\n0,10,a,b\n10,20,b,c\n",
+        "source,from,to\nsurvey,a,b\nmap,b,c\n",
+        "valid_from,valid_to,node1,node2\n1,2,a,b\n2,3,b,c\n",
+        "# time source target\n1 a b\n2 b c\n",
+        "person,friend,weight\na,b,3\nb,c,1\n",
+        '"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n',
+        "Source,Target,Type\na,b,Undirected\nb,c,Directed\nc,b,Directed\n",
+        "% sym\na b friend\nb c friend\n",
+    ],
+)
+def test_other_layouts_of_a_path(tmp_path, text):
+    assert edges_of(Network.read(written(tmp_path, text))) == as_set(["ab", "bc"])
+
+
+RING = "12 23 34 41"
+
+
+@pytest.mark.parametrize(
+    ("text", "advice", "edges"),
+    [
+        ("20 1 2\n20 2 3\n40 3 4\n60 4 1\n", {"columns": (1, 2)}, RING),
+        ("1 1 2\n1 2 3\n2 3 4\n2 4 1\n", {"columns": (1, 2)}, RING),
+        ("2020-01-01,1,2\n2020-01-02,2,3\n", {"columns": (1, 2)}, "12 23"),
+        (",0,1\n0,1,2\n1,2,3\n2,3,4\n3,4,1\n", {"columns": (1, 2)}, RING),
+        ("id,p,q\n5,1,2\n6,2,3\n", {"columns": ("p", "q")}, "12 23"),
+        ("a likes b\nb knows c\n", {"columns": (0, 2)}, "ab bc"),
+        ("1 -- 2\n3 -- 2\n", {"columns": (0, 2)}, "12 23"),
+        ("p,q,start,end\na,b,1,2\nb,c,2,3\n", {"columns": ("p", "q")}, "ab bc"),
+        ("4 4\n1 2\n2 3\n3 4\n4 1\n", {"header": True}, RING),
+        ("4 4 4\n1 2\n2 3\n3 4\n4 1\n", {"header": True}, RING),
+        ("4\n1 2\n2 3\n3 4\n4 1\n", {"header": True}, RING),
+        ("Graph 1\n1 2\n2 3\n3 4\n4 1\n", {"header": True}, RING),
+        ("p,q\na,b\nb,c\n", {"header": True}, "ab bc"),
+        ("3 2\n2 1\n1 0\n", {"header": False}, "32 21 10"),
+        ("from,to\nto,a\n", {"header": False}, [("from", "to"), ("to", "a")]),
+        ("0,1,2,3\n1,0,1,0\n2,1,0,1\n3,0,1,0\n", {"header": True}, "12 23"),
+        ("1 2 4\n2 1 3\n3 2 4\n4 3 1\n", {"format": "adjlist"}, RING),
+        ("1 2 4\n2 3\n3 4\n4\n", {"format": "adjlist"}, RING),
+        ("1 2 5 6\n2 3 5 7\n3 4 8 9\n4 1 5 5\n", {"format": "edges"}, RING),
+        ("*Vertices 2\n*Edges\n1 2\n", {"format": "pajek"}, "12"),
+        ("% asym positive\n1 2\n2 3\n", {"two_way": True}, "12 23"),
+        ("# Directed graph: a.txt\n# FromNodeId\tToNodeId\n1\t2\n", {"two_way": True}, "12"),
+        ("Source,Target,Type\na,b,Undirected\nb,c,Directed\n", {"two_way": True}, "ab bc"),
+    ],
+)
+def test_what_is_unclear_is_refused_with_advice_that_works(tmp_path, text, advice, edges):
+    path, ((option, value),) = written(tmp_path, text), advice.items()
+    with pytest.raises(ValueError, match=re.escape(f"{option}={value!r}")):
+        Network.read(path)
+    expected = edges.split() if isinstance(edges, str) else edges
+    assert edges_of(Network.read(path, **advice)) == as_set(expected)
+
+
+def test_a_bipartite_list_has_two_sets_of_nodes(tmp_path):
+    network = Network.read(written(tmp_path, "% bip unweighted\n% 3 2 2\n1 1\n1 2\n2 2\n"))
+    sides = [("left 1", "right 1"), ("left 1", "right 2"), ("left 2", "right 2")]
+    assert edges_of(network) == as_set(sides)
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["id,vel_x,vel_y,x,y", "id,z_score,t,x_m,y_m", "# id,valid,t,x,y", "ID,a,b,tag x,tag y"],
+)
+def test_exact_names_of_coordinates_come_first(tmp_path, header):
+    path = written(tmp_path, f"{header}\na,9,0,0,0\nb,0,9,4,0\nc,9,1,8,0\n")
+    options = {}
+    if "tag" in header:
+        with pytest.raises(ValueError, match=r"columns=\('tag x', 'tag y'\) or columns=\('a', 'b'"):
+            Network.read(path, radius=5)
+        options = {"columns": ["tag x", "tag y"]}
+    assert edges_of(Network.read(path, radius=5, **options)) == as_set(["ab", "bc"])
+
+
+def test_bare_degrees(tmp_path):
+    path = written(tmp_path, "a,60.00,11.50\nb,60.00,11.52\nc,60.00,11.54\n")  # 1.11 km apart
+    with pytest.raises(ValueError, match=r"format='plane', or format='degrees'"):
+        Network.read(path, radius=1.5)
+    assert edges_of(Network.read(path, radius=1.5, format="degrees")) == as_set(["ab", "bc"])
+    assert Network.read(path, radius=1.5, format="plane").links == 6
+    with pytest.raises(ValueError, match="disconnected"):
+        Network.read(path, radius=1.5, format="degrees", columns=(2, 1))
+    path = written(tmp_path, "name,y,x\n" + path.read_text())
+    for columns in (None, ("y", "x")):
+        assert Network.read(path, radius=1.5, format="degrees", columns=columns).links == 4
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"format": "csv"}, "format must be one of"),
+        ({"format": "degrees"}, "a radius goes with"),
+        ({"columns": "ab"}, "columns must list"),
+        ({"columns": (0, 0)}, "need two columns"),
+        ({"columns": (0, 3)}, "column 3 is empty or absent"),
+        ({"columns": ("source", "sink")}, "no header has a column for 'sink'"),
+        ({"header": "yes"}, "True or False"),
+        ({"encoding": "latin-99"}, "no text encoding called"),
+        ({"sheet": "Links"}, "is for an Excel workbook"),
+    ],
+)
+def test_bad_options(tmp_path, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        Network.read(written(tmp_path, EDGES), **options)

@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -111,7 +113,7 @@ def test_npz(tmp_path):
         ({"priors": [0.5, 0.5]}, "'priors' is not a part"),
         ({"agent_names": np.array(["a", "b"], dtype=object)}, "never loaded"),
         ({"agent_names": ["a"]}, "2 different values"),
-        ({"version": 2}, "version is 2"),
+        ({"version": 3}, "version is 3"),
     ],
 )
 def test_bad_npz(tmp_path, arrays, cause):
@@ -181,3 +183,52 @@ def test_from_raw_readings_to_a_decision(tmp_path):
     assert scan.tolist() == [[0, 1]] + [[-1, -1]] * 20
     rule = cbl.CompressedBeliefs(cbl.TopK(1))
     assert cbl.run(problem, cbl.Network.path(2), rule, observations=scan).decisions == ["lab"] * 2
+
+
+COUNTS = "agent,hypothesis,lo,hi,{}\na,x,1,3,{}\na,y,2,2,{}\nb,x,5,5,{}\nb,y,0,6,{}\n"
+
+
+@pytest.mark.parametrize("column", [("Total", 4, 4, 10, 6), ("id", 7, 8, 9, 3), ("note", *"abcd")])
+def test_a_total_or_an_id_is_no_signal(tmp_path, column):
+    problem = Problem.read(written(tmp_path, COUNTS.format(*column)), rescale=True)
+    assert problem.likelihoods[0].tolist() == [[0.25, 0.75], [0.5, 0.5]]
+
+
+def test_a_signal_may_be_called_total(tmp_path):
+    path = written(tmp_path, "agent,hypothesis,none,partial,total\na,x,.2,.3,.5\na,y,.1,.4,.5\n")
+    assert Problem.read(path).signal_names == (("none", "partial", "total"),)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (COUNTS.format("N", 4, 4, 10, 6), "'N' looks like a total"),
+        (COUNTS.format("total", 4, 4, 10, 60), "'total' looks like a total"),
+        (COUNTS.format("line", 1, 2, 3, 4), "'line' numbers the rows"),
+        (COUNTS.format("Priors", 0.9, 0.1, 0.5, 0.5), "'Priors' is not a part.*call it prior"),
+        (LONG.replace("\n", ",7\n").replace("7", "weight", 1), "'weight' is not a part"),
+        (LONG + "north,fair,Total,1\n", "'Total' looks like a total"),
+        ("agent;hypothesis;lo;hi\na;x;1.200;800\na;y;5;5\n", "'1.200' may be a decimal or thou"),
+        (WIDE + "# east,fair,1,0,,1,\n", "line 8 starts with '# east'"),
+    ],
+)
+def test_rescaling_hides_no_stray_column(tmp_path, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        Problem.read(written(tmp_path, text), rescale=True)
+
+
+@pytest.mark.parametrize("name", ["table.csv.gz", "table.xlsx"])
+def test_every_table_may_be_packed_encoded_or_a_workbook(tmp_path, name):
+    path, how = tmp_path / name, {"encoding": "utf-16"} if name.endswith("gz") else {}
+
+    def saved(text):
+        if how:
+            path.write_bytes(gzip.compress(text.encode("utf-16")))
+        else:
+            pd.read_csv(written(tmp_path, text)).to_excel(path, index=False)
+        return path
+
+    assert Problem.read(saved(LONG), **how).fingerprint == COINS.fingerprint
+    assert read_observations(saved(RECORDING), COINS, **how).tolist() == SEEN
+    plain = Problem.from_samples(written(tmp_path, SAMPLES), "room", ignore="day")
+    assert Problem.from_samples(saved(SAMPLES), "room", ignore="day", **how).origin == plain.origin

@@ -7,6 +7,7 @@ import pytest
 
 import cbl
 from cbl.cli import main
+from cbl.study.spec import read_spec
 
 SMALL = "--network ring:5 --hypotheses 8 --compress top:2"
 FILES = "--network links.csv --problem coins.csv --compress full"
@@ -61,6 +62,35 @@ def test_users_files(run, tmp_path):
     assert "roof" in (tmp_path / "r.svg").read_text()
 
 
+def test_it_takes_advice_and_says_what_it_read(run, tmp_path):
+    text = "time;p;q;weight\n9;lab;café;2\n9;café;roof;3\n"
+    (tmp_path / "links.csv").write_text(text, encoding="cp1252")
+    small = "--network links.csv --hypotheses 4 --compress full --rounds 2"
+    assert "--encoding" in run(small)[2]
+    assert "--columns p,q" in run(f"{small} --encoding cp1252")[2]
+    line = (
+        "Read links.csv: 3 nodes, 2 edges, from the columns 'p' and 'q'; "
+        "any weights in the file were not used."
+    )
+    assert run(f"{small} --encoding cp1252 --columns p,q")[1].splitlines()[0] == line
+    out = run(f"{small} --encoding cp1252 --columns 1,2 --header --format edges --json")[1]
+    assert json.loads(out)["settings"]["read"] == line
+
+
+def test_a_spec_takes_the_same_options(tmp_path):
+    (tmp_path / "links.dot").write_text("3 - 2\né - b\nb - c\n", encoding="cp1252")
+    spec = 'network = "links.dot"\nformat = "edges"\ncolumns = [0, 2]\nheader = true\n'
+    (tmp_path / "study.toml").write_text(spec + 'encoding = "cp1252"')
+    assert read_spec(tmp_path / "study.toml")[0]["network"][0].names == ("é", "b", "c")
+
+
+def test_largest_needs_no_names(run, tmp_path):
+    (tmp_path / "links.csv").write_text("name,x,y\nlab,0,0\nroof,9,9\nhall,1,0\n")
+    cbl.Problem.random(3, 4).save(tmp_path / "p.npz")
+    out = run("--network links.csv --radius 2 --largest --problem p.npz --compress full --json")[1]
+    assert json.loads(out)["optimal"] == cbl.Problem.random(3, 4).without([1]).optimal.tolist()
+
+
 def test_largest_drops_the_same_agents_from_the_problem(run, tmp_path):
     (tmp_path / "links.csv").write_text("name,x,y\nlab,0,0\nhall,1,0\nroof,9,9\n")
     out = run(f"{FILES} --observations seen.csv --radius 2 --largest --json")[1]
@@ -75,7 +105,8 @@ def test_largest_drops_the_same_agents_from_the_problem(run, tmp_path):
         (f"{SMALL} --compress top:9", "9"),
         (f"{SMALL} --rounds -1", "rounds must be"),
         (f"{SMALL} --until 2", "until must"),
-        (f"{SMALL} --settle 5", "--settle needs --observations"),
+        (f"{SMALL} --empty-rows skip", "--empty-rows needs --observations"),
+        (f"{SMALL} --columns 0,1", "not a file"),
         (f"{SMALL} --radius 2", "not a file"),
         (f"{SMALL} --plot r.bmp", ".png, .pdf or .svg"),
         ("--network tours:9", "unknown network"),

@@ -70,3 +70,13 @@ def hidden(array):
 def test_masked_parameters_are_refused(make):
     with pytest.raises(ValueError, match="masked"):
         make()
+
+
+def test_sweeps_and_agents_in_another_order(tmp_path):
+    problem = Problem(TABLES.likelihoods, TABLES.truth, agent_names="cab")
+    network = Network.from_matrix(NETWORK.matrix, "abc")
+    forms = SEEN.data, SEEN, plain(problem).astype(int)
+    options = {"network": network, "problem": problem, "rule": RULE, "store": tmp_path / "s.sqlite"}
+    runs = [cbl.run(problem, network, RULE, observations=x).log_beliefs.tolist() for x in forms]
+    errors = [cbl.sweep(observations=x, settle=False, **options)["error"][0] for x in forms]
+    assert runs[0] != runs[1] == runs[2] and errors[0] != errors[1] == errors[2]

@@ -221,10 +221,6 @@ class TestMatching:
 
 
 class TestSamples:
-    def test_a_column_passed_as_the_labels_is_no_agent(self):
-        frame = pd.DataFrame({"a": [0, 1, 5], "target": [0, 0, 1]})
-        assert Problem.from_samples(frame, frame["target"]).agent_names == ("a",)
-
     def test_bins_hold_equal_counts(self):
         readings = np.random.default_rng(0).exponential(size=(400, 1))
         problem = Problem.from_samples(readings, np.arange(400) % 2, bins=4)
