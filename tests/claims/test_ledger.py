@@ -11,7 +11,7 @@ from latex2mathml.converter import convert
 
 import cbl
 from cbl.paper.claims import entries, ledger, outcomes
-from cbl.paper.claims.steps_totals import WORKED
+from cbl.paper.claims.constants import WORKED
 from theory import symbolic
 
 IDS = [each.id for each in entries()]

@@ -1,12 +1,14 @@
 """Checks of the checkers: they must reject what is false, and describe their examples truly."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import product
 
 import numpy as np
 import sympy
 from scipy.linalg import hadamard as hadamard_matrix
 
-from cbl.compress import Full
+from cbl.compress import Full, RandK
+from cbl.network import Network
 from cbl.paper.claims import cases
 from cbl.paper.claims.ledger import CONTROLS, claim
 from cbl.paper.claims.outcomes import (
@@ -21,7 +23,8 @@ from cbl.paper.claims.outcomes import (
     vanishes,
 )
 from cbl.problem import Problem
-from theory import hadamard, inequalities
+from cbl.rules import Round
+from theory import hadamard, inequalities, trajectory
 
 
 @claim(
@@ -49,6 +52,49 @@ def checkers() -> Iterator[Outcome]:
     passed = [each.evidence for each in falsehoods if each.verdict in (PROVED, HOLDS)]
     evidence = f"{len(passed)} of {len(falsehoods)} false statements pass."
     yield tested(not passed, " ".join([evidence, *passed]), len(falsehoods))
+
+
+@claim(
+    "control-errors",
+    title="What is set against the lemmas is what they speak of",
+    group=CONTROLS,
+    statement="The left sides of Lemmas 1 to 3 are measured as the paper defines them, both from "
+    "paths and from the exact moments of rand_k.",
+    formula=r"e_t = \mathbb{E}_\zeta \sum_i "
+    r"\left(\|x_i^t\|^2 + \|x_i^t - \hat x_i^{t+1}\|^2\right)",
+    assumptions="x = log(μ/ν) and x̂ = log(μ̂/ν̂), with ν̂ᵗ⁺¹ = νᵗ.",
+    method="A measurement that is too small passes every bound. So each is worked out again, over "
+    "all 64 paths of two agents under rand_1 for three rounds.",
+    recorded=HOLDS,
+)
+def errors() -> Iterator[Outcome]:
+    network, gamma = Network.complete(2), 0.4
+    A, rows = network.matrix.toarray(), -np.random.default_rng(0).random((4, 2, 2))
+    case = cases.Input(network, rows[0], rows[1:], np.exp(-1))
+
+    def path(choices: tuple[int, ...]) -> Iterator[Round]:
+        Y, H = case.Y0, 0 * case.Y0
+        for t, kept in enumerate(np.reshape(choices, (3, 2))):
+            H = H + np.eye(2)[kept] * (Y - H)
+            Y = Y + gamma * (A @ H - H) + case.G[t]
+            yield Round(t + 1, Y, case.G[t], H)
+
+    paths = [list(path(choices)) for choices in product((0, 1), repeat=6)]
+    N = np.array([case.Y0, *cases.reference(network, case.Y0, case.G[:2], gamma)])
+    X = np.array([[state.Y for state in each[:2]] for each in paths]) - N[1:]
+    next_X_hat = np.array([[state.H for state in each[1:]] for each in paths]) - N[1:]
+    defined: dict[Callable[..., inequalities.Comparison], np.ndarray] = {
+        inequalities.lemma_1: np.linalg.norm(np.diff(N, axis=0), axis=(1, 2)),
+        inequalities.lemma_2: (X**2 + (X - next_X_hat) ** 2).sum(axis=(2, 3)).mean(axis=0),
+        inequalities.lemma_3: abs(X.mean(axis=0)).max(axis=(1, 2)),
+    }
+    exact, setting = cases.run(case, RandK(1), gamma)
+    averaged = trajectory.measure([trajectory.errors(case.Y0, each, A, gamma) for each in paths])
+    gaps = [
+        lemma(moments, setting).measured - values
+        for (lemma, values), moments in product(defined.items(), (exact, averaged))
+    ]
+    yield vanishes("Measured against defined", gaps)
 
 
 @claim(

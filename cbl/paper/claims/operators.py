@@ -31,7 +31,7 @@ from cbl.paper.claims.outcomes import (
 _SIZES = (5, 400)
 SEARCH = "Flat, peaked, plateau and random vectors, then a local search from the worst."
 _WHOLE_BITS = "log m is rounded up to whole bits, and b = 64."
-SENT = "Real messages are encoded and decoded, and their lengths compared with the table."
+SENT = "Real messages are encoded and decoded, and their lengths compared with the count."
 
 
 def searched(*operators: Operator) -> Outcome:
@@ -54,17 +54,14 @@ def tight(operator: Operator, x: np.ndarray, tolerance: float = 1e-10) -> Outcom
 
 
 def table_row(operator: Operator, omega: float, bits: int, m: int = 400) -> Outcome:
-    """The operator's ω and bits, and a real message's length, against a row of Table I."""
+    """The operator's ω and bits, and a real message's length, against what is stated."""
+    stated = f"At m = {m}, {operator.label} should have ω = {omega:.4g} and {bits:,} bits"
+    if not (math.isclose(operator.omega(m), omega) and operator.bits(m) == bits):
+        return tested(False, f"{stated}; it has {operator.omega(m):.4g} and {operator.bits(m)}.")
     x = np.random.default_rng(0).standard_normal(m)
     data = operator.encode(x)
-    return tested(
-        math.isclose(operator.omega(m), omega)
-        and operator.bits(m) == bits
-        and len(data) == -(-bits // 8)
-        and np.array_equal(operator.decode(data, m), operator(x)),
-        f"At m = {m}, the table gives ω = {omega:.4g} and {bits:,} bits; {operator.label} has "
-        f"ω = {operator.omega(m):.4g} and sends {len(data):,} bytes.",
-    )
+    exact = len(data) == -(-bits // 8) and np.array_equal(operator.decode(data, m), operator(x))
+    return tested(exact, f"{stated}; it does, and sends {len(data):,} bytes.")
 
 
 def draws(operator: Operator, x: np.ndarray, count: int) -> np.ndarray:
@@ -141,14 +138,16 @@ def full() -> Iterator[Outcome]:
     "omega-scaled-sign",
     title="The scaled sign has ω = 1/m",
     group=OPERATORS,
-    statement="Sending each sign and the mean magnitude satisfies Eq. 4 with ω = 1/m.",
+    statement="Sending each sign and the mean magnitude satisfies Eq. 4 with ω = 1/m, and takes "
+    "m + b bits.",
     formula=r"\|Q(x) - x\|^2 = \|x\|^2 - \|x\|_1^2/m \le (1 - 1/m)\,\|x\|^2",
     assumptions="This is cbl.ScaledSign, which is not in the paper.",
-    method=SEARCH,
+    method=f"{SEARCH} {SENT}",
     recorded=HOLDS,
 )
 def scaled_sign() -> Iterator[Outcome]:
     yield searched(ScaledSign())
+    yield table_row(ScaledSign(), 1 / 400, 400 + 64)
 
 
 @claim(
@@ -171,11 +170,13 @@ def rms() -> Iterator[Outcome]:
     "omega-top-k-rounded",
     title="top_k with short values",
     group=OPERATORS,
-    statement="top_k with each value rounded to b bits satisfies Eq. 4, with a slightly lower ω.",
+    statement="top_k with each value rounded to b bits satisfies Eq. 4, with a slightly lower ω, "
+    "and takes k(b + log m) bits.",
     formula=r"\omega = \frac{k}{m} \left(1 - 4^{11-b}\right)",
     assumptions="This is cbl.TopK(k, value_bits=b), which is not in the paper.",
-    method=SEARCH,
+    method=f"{SEARCH} {SENT}",
     recorded=HOLDS,
 )
 def top_k_rounded() -> Iterator[Outcome]:
     yield searched(TopK(2, value_bits=12), TopK(ratio=1, value_bits=16))
+    yield table_row(TopK(20, value_bits=16), 20 / 400 * (1 - 4**-5), 20 * (16 + 9))

@@ -66,7 +66,8 @@ def weights() -> Iterator[Outcome]:
     title="F, Θ*, C₁ and α are as the paper defines them",
     group=MEASUREMENTS,
     statement="A problem's objective is Eq. 1, and its α is the least prior belief or likelihood "
-    "of a possible signal. A close problem has the C₁ that was asked for.",
+    "of a possible signal. A close problem has the C₁ that was asked for, a planted one about "
+    "0.09 at the paper's size, and both a uniform prior.",
     formula=r"F(\theta) = \frac{1}{n} \sum_i D_{\mathrm{KL}}"
     r"\left(f_i \,\|\, \ell_i(\cdot \mid \theta)\right)",
     assumptions="There are finitely many signals.",
@@ -78,7 +79,7 @@ def objective() -> Iterator[Outcome]:
     close = Problem.random(5, 7, signals=4, gap=0.03)
     lopsided = Problem(close.likelihoods, close.truth, prior=[1e-9, *[(1 - 1e-9) / 6] * 6])
     tied = Problem([[[0.6, 0.3, 0.1], [0.3, 0.6, 0.1], [0.2, 0.79, 0.01]]] * 2, [[0.5, 0.5, 0]] * 2)
-    differences = [close.gap - 0.03]
+    differences = [close.gap - 0.03, *(close.prior - 1 / 7).ravel()]
     for each in (close, Problem.planted(5, 7), lopsided, tied):
         truth = np.asarray(each.truth)[:, None]
         F = rel_entr(truth, each.likelihoods).sum(axis=2).mean(axis=0)
@@ -88,6 +89,8 @@ def objective() -> Iterator[Outcome]:
         differences.append(each.gap - gaps[gaps > 1e-12].min())
         differences.append(len({*each.optimal} ^ {*np.flatnonzero(gaps <= 1e-12)}))
     yield vanishes("Reported against recomputed", differences)
+    planted = Problem.planted(100, 400).gap
+    yield tested(0.07 < planted < 0.11, f"At the paper's size a planted C₁ is {planted:.3f}.")
 
 
 @claim(
