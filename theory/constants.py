@@ -50,16 +50,16 @@ class _Constants:
 
 @dataclass(frozen=True)
 class PaperConstants(_Constants):
-    """The printed constants at γ*. `eta` is false there, and `eta_valid` is true.
+    """The printed constants at γ*. Lemma 2 holds with `eta_valid`; with `eta` it can fail.
 
     `rate` is 1 − η and `rate_valid` is 1 − `eta_valid`, with all their digits.
     `eq6` is the number of rounds that Eq. 6 asks for, to reach `epsilon`.
     """
 
     gamma: Value = _constant("step", r"\gamma^*")
-    eta: Value = _constant("eta", r"\eta \text{ (printed; false)}")
+    eta: Value = _constant("eta", r"\eta \text{ (printed)}")
     eta_valid: Value = _constant("eta_valid", r"\eta \text{ (valid)}")
-    rate: Value = _constant("rate", r"1-\eta \text{ (printed; false)}")
+    rate: Value = _constant("rate", r"1-\eta \text{ (printed)}")
     rate_valid: Value = _constant("rate_valid", r"1-\eta \text{ (valid)}")
     U: Value = _constant("U", "U")
     V: Value = _constant("V", "V")

@@ -47,7 +47,7 @@ tau2 = omega / 4
 U = (1 - step * delta) ** 2 * (1 + tau1) + (1 - omega / 2) * (step * beta) ** 2 * (1 + 1 / tau2)
 V = (step * beta) ** 2 * (1 + 1 / tau1) + (1 - omega / 2) * (1 + step * beta) ** 2 * (1 + tau2)
 
-# The printed η is false at the printed γ. Keep η and change γ, or keep γ and change η.
+# For a small δ the printed η can fail at the printed γ. Change γ, or else change η.
 gamma_repaired = delta * omega / denominator
 rate_valid = delta**3 * omega / 164
 eta_valid = 1 - rate_valid

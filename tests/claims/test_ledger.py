@@ -36,6 +36,9 @@ def test_every_verdict_is_the_one_on_record(command):
         assert found[id]["verdict"] == "refuted" and found[id]["meaning"]
         assert IDS[IDS.index(id) + 1] == f"{id}-repaired"
         assert found[f"{id}-repaired"]["verdict"] in ("proved", "holds")
+    refuted = {id for id, each in found.items() if each["verdict"] == "refuted"}
+    assert {id for id in refuted if found[id]["source"] == "paper"} == FALSE_AS_PRINTED
+    assert found["remark-1"]["verdict"] == "proved"
     assert all(each["inputs"] for each in found.values() if each["verdict"] == "holds")
     assert "310114220641/310115334400" in found["lemma-2"]["evidence"]
     assert "path:9, ring:17, torus:121" in found["lemma-2"]["evidence"]
@@ -90,9 +93,10 @@ def test_an_entry_is_complete_and_its_formula_renders(entry):
 
 
 def test_the_docs_name_only_claims_that_exist():
+    kinds = "|".join({id.partition("-")[0] for id in IDS})
     for name in ("ledger.md", "theory.md"):
         page = (Path(__file__).parents[2] / "docs" / name).read_text(encoding="utf-8")
-        named = re.findall(r"`((?:eq|lemma|theorem|sharper|table|identity|constant)-[\w-]+)`", page)
+        named = re.findall(rf"`((?:{kinds})-[\w-]+)`", page)
         assert named and set(named) <= set(IDS)
 
 

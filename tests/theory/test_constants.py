@@ -94,7 +94,7 @@ def test_evaluate_names_what_is_missing():
 
 def test_a_notebook_shows_the_valid_rate_beside_the_false_one():
     latex = theory.paper_constants(**TORUS)._repr_latex_()
-    assert latex.index("printed; false") < latex.index("valid") and "162" in latex
+    assert latex.index("printed") < latex.index("valid") and "162" in latex
     assert "C_2'" in theory.sharp_constants(**setting("path3", Fraction))._repr_latex_()
 
 

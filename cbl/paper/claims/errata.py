@@ -25,7 +25,7 @@ ERRATA = (
         kind=FAULT,
         where="Lemma 2",
         printed="The rate δ²ω/164, which the paper takes from its reference [33], is too fast for "
-        "the step γ* when δ is small.",
+        "the step γ* on poorly connected networks.",
         repair="Put δ for δ² in the step, or δ³ for δ² in the rate.",
         effect="None on the theorems: their constants hold as printed, by another proof.",
     ),

@@ -117,9 +117,10 @@ def _first_failure(networks: Iterator[Network]) -> str:
     method="No noise, no compression, and a start on the slowest eigenvector: in exact "
     "arithmetic on three agents, and on the engine with Metropolis weights.",
     meaning="The paper takes the step and the rate from its reference [33]. At γ* the slowest mode "
-    "loses about 2γ*δ a round, which is of order δ³ω, so the rate is too fast when δ is small. The "
-    "error still contracts, and either repair takes one power of δ. Lemma 3 and Theorem 1 hold "
-    "with their printed constants, and ordinary learning runs do not show the fault.",
+    "loses about 2γ*δ a round, which is of order δ³ω, so the rate is too fast on poorly "
+    "connected networks. The error still contracts, and either repair takes one power of δ. "
+    "Lemma 3 and Theorem 1 hold with their printed constants, and ordinary learning runs do not "
+    "show the fault.",
     recorded=REFUTED,
 )
 def lemma_2() -> Iterator[Outcome]:

@@ -227,7 +227,7 @@ def eq_26() -> Iterator[Outcome]:
     method="The checker that proves both repairs is given the printed claim. It is also evaluated "
     "exactly on the three agents of lemma-2, and in floats on the paper's torus.",
     meaning="This is the step of Lemma 2 that fails, and the paper takes it from its reference "
-    "[33]. V is below η; U is not, unless δ is large.",
+    "[33]. V is below η; U is not, on poorly connected networks.",
     recorded=REFUTED,
 )
 def max_uv() -> Iterator[Outcome]:

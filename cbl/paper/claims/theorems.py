@@ -146,8 +146,9 @@ def corollary_1() -> Iterator[Outcome]:
     method=_HADAMARD,
     meaning="The proof bounds one wrong hypothesis, and the statement speaks of all of them, so "
     "T(ρ) lacks a term in log m. The rate C₁/2 and the constant C₂ are untouched. The theorem is "
-    "true as printed whenever (m − 1)ρⁿ⁻¹ ≤ 1, which at n = 100 and m = 400 is every ρ ≤ 0.94. The "
-    "counterexample is extreme: likelihoods below 10⁻¹⁰⁰, and over 10¹⁵ rounds.",
+    "true as printed for one hypothesis at a time, and for all at once whenever (m − 1)ρⁿ⁻¹ ≤ 1, "
+    "which at n = 100 and m = 400 is every ρ ≤ 0.94. The counterexample is extreme: likelihoods "
+    "below 10⁻¹⁰⁰, and over 10¹⁵ rounds.",
     recorded=REFUTED,
 )
 def theorem_2() -> Iterator[Outcome]:
