@@ -350,7 +350,7 @@ def _mixing_matrix(given: Any) -> sparse.csr_array:
         raise ValueError(f"the matrix is not doubly stochastic: row {row} sums to {sums[row]:.12g}")
     if not (diagonal := matrix.diagonal()).all():
         raise ValueError(f"the matrix has a zero on its diagonal, in row {diagonal.argmin()}")
-    count, component = connected_components(matrix, directed=False)
+    count, component = connected_components(matrix, connection="strong")  # needs no transpose
     if count > 1:
         raise ValueError(_disconnected(component))
     if asymmetry.nnz or abs(sums - 1).max() > 1e-13:

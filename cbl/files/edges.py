@@ -31,6 +31,11 @@ def read_edges(table: Table, columns: Sequence[Any] | None, header: bool | None)
     bipartite = any(map(_SAYS_BIPARTITE.match, said))
     if names := [column for column in columns or () if isinstance(column, str)]:
         table = table.under(names).filled()
+    elif len(table.places) < 2:
+        raise ValueError(
+            f"line {table.lines[0]} has only {table.cells[0, 0]!r}, and an edge needs two nodes, "
+            "separated by a comma, a semicolon, a tab or a space"
+        )
     elif header is not False and (named := _under_named_ends(table, header)):
         table = named
     else:
@@ -118,7 +123,7 @@ def _check_even(table: Table, columns: Sequence[Any] | None) -> None:
     widths, lines, pair = table.widths, table.lines, list(map(table.column, columns or (0, 1)))
     if table.lengths[0] != table.lengths[-1] and _counts(table):
         raise ValueError(f"line {lines[0]} seems to count the nodes or the edges: {_IF_HEADER}")
-    if table.lengths.min() < 2 or len(table.places) < 2:
+    if table.lengths.min() < 2:
         row = int(table.lengths.argmin())
         raise ValueError(
             f"line {lines[row]} has only {max(table.cells[row])!r}, and an edge needs two nodes, "
@@ -137,13 +142,21 @@ def _check_even(table: Table, columns: Sequence[Any] | None) -> None:
 
 
 def _counts(table: Table) -> list[int]:
-    """The rest of the first row, if it has only whole numbers and one counts the other rows."""
+    """The rest of the first row, if it has only whole numbers and one counts the edges below."""
     cells = list(filter(None, table.cells[0]))
     counts = [int(key(cell)) for cell in cells] if all(map(is_integer, cells)) else []
-    if len(table) - 1 not in counts:
+    rows = len(table) - 1
+    both_ways = rows / 2 in counts and _are_mutual(table.cells[1:, :2].tolist())
+    if (edges := rows // 2 if both_ways else rows) not in counts:
         return []
-    counts.remove(len(table) - 1)
+    counts.remove(edges)
     return counts
+
+
+def _are_mutual(rows: list[list[str]]) -> bool:
+    """Whether every link, from a row's first cell to another, is listed back too."""
+    links = {(row[0], other) for row in rows for other in row[1:] if other}
+    return links == {(v, u) for u, v in links}
 
 
 def _doubt_of_first_row(table: Table, nodes: list[str], words: list[str], edges: np.ndarray) -> str:
@@ -172,10 +185,8 @@ def _check_no_other_table(table: Table, nodes: list[str], words: list[str]) -> N
             "and if this is a matrix, format='matrix' (--format)"
         )
     # Where all nodes have one degree, an adjacency list has even columns too.
-    if len(table) == len(nodes) and table.widths.min() > 2:
-        links = {(row[0], other) for row in table.cells.tolist() for other in row[1:] if other}
-        if links == {(v, u) for u, v in links}:
-            raise ValueError(f"this can be read in two ways. {_IF_ADJACENCY}. {_IF_EDGES}")
+    if len(table) == len(nodes) and table.widths.min() > 2 and _are_mutual(table.cells.tolist()):
+        raise ValueError(f"this can be read in two ways. {_IF_ADJACENCY}. {_IF_EDGES}")
 
 
 def _check_nodes(table: Table, pair: list[int], nodes: list[str], words: list[str]) -> None:
@@ -191,6 +202,8 @@ def _check_nodes(table: Table, pair: list[int], nodes: list[str], words: list[st
             refuse(name, "stands where a node is missing")
         if "#" in name and CELL_ERROR.fullmatch(name):
             refuse(name, "stands where a node is missing")
+        if name[0] == "(" and ")" not in name:
+            refuse(name, "is a part of a name: put names that hold a separator in quotation marks")
         if " #" in name and ((node := name.split(" #")[0].strip()) in known or is_integer(node)):
             refuse(name, f"may be the node {node!r} and a comment: remove the comment or the space")
     for line, comment in table.comments.items():
@@ -212,8 +225,10 @@ def _two_sides(table: Table, pair: list[int]) -> tuple[list[str], np.ndarray]:
 
 
 def _typed_directed(table: Table) -> bool | np.ndarray:
-    """Gephi gives each edge's direction in the column Type."""
-    if (column := table.columns(["type"])[0]) < 0:
-        return False
-    kinds, kind = table.factorised([column])
-    return np.array([key(each) == "directed" for each in kinds])[kind[:, 0]]
+    """Gephi gives each edge's direction in the column Type, and others in one called directed."""
+    for name, yes in (("type", {"directed"}), ("directed", {"true", "yes", "1"})):
+        if (column := table.columns([name])[0]) >= 0:
+            kinds, kind = table.factorised([column])
+            if any(found := [key(each) in yes for each in kinds]):
+                return np.array(found)[kind[:, 0]]
+    return False

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import combinations, product
 from typing import NoReturn
 
@@ -73,7 +74,9 @@ def rivals(table: Table) -> list[Pair]:
     texts, codes = table.factorised(columns)
     first, numeric = _Reading(len(texts), codes[:, 0], codes[:, 1]), is_number(top[2])
     star = numeric and not np.ptp(first.u)
-    one_relation = not numeric and not np.ptp(first.v)
+    if star and not is_number(top[0]) and is_number(top[1]):  # DIMACS starts each edge with e
+        return [(1, 2)]
+    one_relation = not numeric and not np.ptp(first.v[len(table) > 2 :])  # below any header
     others = {
         (columns[a], columns[b]): _Reading(len(texts), codes[:, a], codes[:, b])
         for a, b in combinations(range(len(columns)), 2)
@@ -86,11 +89,11 @@ def rivals(table: Table) -> list[Pair]:
             return [pair]
         # Weights take fewer values than nodes do, or else they link nothing.
         varied = pair[0] > 0 and 2 * other.heads.sum() >= other.tails.sum()
-        if first.is_irregular():
+        if first.is_irregular:
             better = other.overlap >= first.overlap or (varied and other.loops < first.loops)
         else:
             more = other.overlap > first.overlap or (varied and len(table) > other.nodes)
-            better = more and is_counting(table.cells[:, 0]) and not other.is_irregular()
+            better = more and is_counting(table.cells[:, 0]) and not other.is_irregular
         if better and other.joins():
             return [pair]
     return []
@@ -105,6 +108,7 @@ class _Reading:
         self.nodes = (self.tails | self.heads).sum()
         self.overlap = (self.tails & self.heads).sum() / self.nodes
 
+    @cached_property
     def is_irregular(self) -> bool:
         """Whether it has a loop or repeats an edge."""
         return self.loops > 0 or not np.diff(np.sort(self.u * self.n + self.v)).all()

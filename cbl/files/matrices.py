@@ -48,7 +48,8 @@ def read_matrix_market(file: Path, encoding: str | None) -> Graph:
         with warnings.catch_warnings(action="ignore"):  # that there are no entries
             entries = np.loadtxt(body, comments="%", ndmin=2)
     except ValueError as error:
-        raise ValueError(f"this is not valid Matrix Market: among the entries, {error}") from None
+        cause = str(error).partition(";")[0]  # without NumPy's advice
+        raise ValueError(f"this is not valid Matrix Market: among the entries, {cause}") from None
 
     gap = {"general": None, "skew-symmetric": 1}.get(symmetry, 0)  # from the diagonal
     in_array = n * n if gap is None else (n - gap) * (n - gap + 1) // 2

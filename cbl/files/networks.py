@@ -88,7 +88,7 @@ def _from_table(
                 f"this looks like {FORMATS[other][0]}: pass format={other!r} (--format)"
             )
     text = _ATTRIBUTES.sub("", text) if "{" in text else text
-    table = Table.parse(text, separator, loose_comments=True).filled()
+    table = Table.parse(text, separator, of_links=True).filled()
     if format == "matrix":
         return square.read_square(table, header)
     if format is None and columns is None:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ _COMMENT = re.compile(r"^[ \t]*([#%]+(?:[ \t].*)?|```\w*)$", re.MULTILINE)
 _LOOSE_COMMENT = re.compile(rf"^[ \t]*(?!{CELL_ERROR.pattern})([#%].*|```\w*$)", re.MULTILINE)
 _TRAILING_COMMENT = re.compile(r'[ \t]# [^"\n]*$', re.MULTILINE)
 _FIRST_BYTES = np.array([256**size - 1 for size in range(9)], np.uint64)
+_BLOCK, _FEW = 2**18, 10_000  # characters that stay in the cache; different cells
 _SAMPLE = 200  # lines that decide the separator
 
 
@@ -60,6 +61,8 @@ def split(text: str, separator: str | None = None, loose_comments: bool = False)
     if separator == " ":
         text = text.replace("\t", " ").replace("\xa0", " ")
     check_cells(_count(text, separator))
+    if not text:
+        raise ValueError("the file is empty")
     quoting = '"' in text
     found, codes, lengths, lines = (_split_quoted if quoting else _split_plain)(text, separator)
     texts = np.fromiter(map(str.strip, found), object, len(found))
@@ -97,21 +100,34 @@ def _split_plain(text: str, separator: str) -> tuple[list[str], np.ndarray, np.n
 
     A cell of up to eight bytes is one integer, and those are quick to tell apart.
     """
-    padded = np.frombuffer(text.removesuffix("\n").encode() + b"\n" + bytes(8), np.uint8)
-    data = padded[:-8]
-    ends = np.flatnonzero((data == ord(separator)) | (data == ord("\n"))).astype(np.int32)
-    sizes = np.diff(ends, prepend=np.int32(-1)) - 1
-    short = sizes <= 8
-    packed = sliding_window_view(padded, 8).view("<u8")[:, 0][(ends - sizes)[short]]
-    packed &= _FIRST_BYTES[sizes[short]]
-    different, places = np.unique(packed, return_inverse=True)
+    blocks, start = [], 0
+    while start < len(text):
+        end = text.find("\n", start + _BLOCK) + 1 or len(text)
+        blocks.append(_packed(text[start:end].removesuffix("\n"), separator))
+        start = end
+    *arrays, long = zip(*blocks, strict=True)
+    short, packed, lengths = map(np.concatenate, arrays)
+    different = np.sort(np.unique_counts(packed).values)
+    few = len(different) < _FEW  # then a search is quicker than a second sort
+    places = different.searchsorted(packed) if few else np.unique(packed, return_inverse=True)[1]
     texts = ["", *map(bytes.decode, different.astype("<u8").view("S8").tolist())]
     codes = (~short).cumsum(dtype=np.int32) + (len(texts) - 1)
     codes[short] = places + 1
-    long = data[(~short).repeat(sizes + 1)].tobytes().decode()
-    texts += long.replace(separator, "\n").split("\n")
+    return [*texts, *chain(*long)], codes, lengths, np.arange(len(lengths)) + 1
+
+
+def _packed(lines: str, separator: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
+    """Which cells are short, those as integers, the length of each row, and the long cells."""
+    padded = np.frombuffer(lines.encode() + b"\n" + bytes(8), np.uint8)
+    data = padded[:-8]
+    ends = np.flatnonzero((data == ord(separator)) | (data == ord("\n")))
+    sizes = np.diff(ends, prepend=-1) - 1
+    short = sizes <= 8
+    eights = sliding_window_view(padded, 8).view("<u8")[:, 0]
+    packed = eights[(ends - sizes)[short]] & _FIRST_BYTES[sizes[short]]
     lengths = np.diff(np.flatnonzero(data[ends] == ord("\n")), prepend=-1)
-    return texts, codes, lengths, np.arange(len(lengths)) + 1
+    long = data[(~short).repeat(sizes + 1)].tobytes().decode()
+    return short, packed, lengths, long.replace(separator, "\n").split("\n")[:-1]
 
 
 def check_cells(count: int) -> None:

@@ -8,6 +8,8 @@ from cbl.files.graph import Graph
 from cbl.files.names import key, listed, locate, unplaced
 from cbl.files.table import HEAD, Table, is_counting, is_number, is_word, mapped, number
 
+_MARKS = {"true": 1.0, "false": 0.0, "-": np.nan}
+
 
 def is_labelled(table: Table) -> bool:
     """Whether most names above a block of numbers are beside it too."""
@@ -18,8 +20,9 @@ def is_labelled(table: Table) -> bool:
     above = {key(name) for name in (top[1:] if top[-1] else top) if name}
     beside = set(map(key, table.cells[1:, 0]))
     corner = not is_number(top[0]) or (not top[-1] and above == beside)
-    alike = 2 * len(above & beside) > max(2, min(len(above), len(beside)))
-    return corner and alike and _mostly_numbers(table)
+    shared, fewer = len(above & beside), min(len(above), len(beside))
+    alike = 2 * shared > max(2, fewer) or (shared > 0 and all(map(is_word, above)))
+    return corner and (above == beside != set() or (alike and _mostly_numbers(table)))
 
 
 def if_square(table: Table, header: bool | None) -> Graph | None:
@@ -82,7 +85,7 @@ def read_square(table: Table, header: bool | None) -> Graph:
 
 def _entries(body: Table, first: int) -> np.ndarray:
     """Empty cells are 0 if none is written, or if they fill the diagonal or a side of it."""
-    entries = body.numbers(range(first, len(body.places)), blanks=True)
+    entries = body.numbers(range(first, len(body.places)), blanks=True, words=_MARKS)
     if (empty := np.isnan(entries)).any() and (entries == 0).any():
         side = np.sign(np.subtract.outer(*map(np.arange, entries.shape)))
         if (stray := empty & np.isin(side, side[~empty])).any():

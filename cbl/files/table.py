@@ -64,6 +64,7 @@ class Table:
     separator: str
     comments: dict[int, str]  # by line
     quoted: bool
+    of_links: bool
     header: tuple[str, ...] = ()
 
     @classmethod
@@ -71,8 +72,8 @@ class Table:
         return cls.parse(*table_text(file, encoding, sheet))
 
     @classmethod
-    def parse(cls, text: str, separator: str | None = None, loose_comments: bool = False) -> Self:
-        rows = split(text, separator, loose_comments)
+    def parse(cls, text: str, separator: str | None = None, of_links: bool = False) -> Self:
+        rows = split(text, separator, loose_comments=of_links)
         shape = len(rows.lengths), int(rows.lengths.max())
         check_cells(shape[0] * shape[1])
         codes = np.zeros(shape, np.int32)
@@ -80,7 +81,7 @@ class Table:
         places = np.flatnonzero(np.einsum("ij->j", codes > 0))
         codes = codes.take(places, axis=1)
         widths = np.einsum("ij->i", codes > 0, dtype=np.int32)
-        form = rows.separator, rows.comments, rows.quoted
+        form = rows.separator, rows.comments, rows.quoted, of_links
         return cls(rows.texts[codes], codes, rows.lines, rows.lengths, widths, places, *form)
 
     def __len__(self) -> int:
@@ -145,7 +146,8 @@ class Table:
         if (long := self.codes[:, width:].any(axis=1)).any():
             raise ValueError(
                 f"line {self.lines[long.argmax()]} has more cells than the header on line "
-                f"{header_line}: is a separator or a decimal comma left without quotes?"
+                f"{header_line}: is a separator or a decimal comma left without quotes, or a "
+                "column without a name?"
             )
         if self.separator == " " and (short := self.widths < width).any():
             raise ValueError(
@@ -157,14 +159,15 @@ class Table:
     def _has_row_names(self, named: int) -> bool:
         """R's write.table leaves the first column out of the header.
 
-        A stray comma or space in every row looks the same, so those need more evidence.
+        A stray separator in every row looks the same, and so do edges whose weights have no name.
         """
         if not len(self) or (self.lengths != named + 1).any() or self.places[-1] != named:
             return False
         names = self.cells[:, 0]
-        evident = self.quoted or self.separator == "\t"
+        if self.of_links:
+            return self.quoted and is_counting(names)
         counted = self.separator != "," and is_counting(names)
-        return len(set(names)) == len(names) and (evident or counted)
+        return counted or (self.quoted and len(set(names)) == len(names))
 
     def under(self, names: Sequence[Any]) -> Self:
         """The rows under the first one that has all these names."""
@@ -302,5 +305,5 @@ class Table:
 
 
 def _in_rising_order(names: list[str], codes: np.ndarray) -> tuple[list[str], np.ndarray]:
-    order = np.array(list(map(int, names))).argsort(kind="stable")
-    return [names[i] for i in order.tolist()], order.argsort()[codes]
+    order = np.fromiter(map(int, names), np.int64).argsort(kind="stable")
+    return np.array(names, object)[order].tolist(), order.argsort()[codes]

@@ -79,12 +79,12 @@ class Signals:
                 raise UnknownSignal(np.isinf(readings).argmax().item(), agent, "it is infinite")
             return binned(readings, edges, self.missing)
         names = (self.names and self.names[agent]) or range(self.counts[agent])
-        # No two NaNs are equal, and None is not a signal called "none".
-        cells = [
-            "" if c is None or (isinstance(c, float) and c != c) else c for c in column.tolist()
-        ]
+        cells = column.tolist()
+        if column.dtype.kind == "f":
+            cells = [cell if cell == cell else None for cell in cells]  # no two NaNs are equal
         values = list(dict.fromkeys(cells))
-        signal = dict(zip(values, locate(values, names).tolist(), strict=True))
+        spellings = ["" if value is None else value for value in values]  # not the signal "none"
+        signal = dict(zip(values, locate(spellings, names).tolist(), strict=True))
         for value in values:
             unseen = key(value) in ("-1", "none") or self.missing.covers(value)
             if signal[value] == NOTHING_SEEN and not unseen:

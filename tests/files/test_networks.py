@@ -85,6 +85,10 @@ def test_a_header_is_told_from_an_edge(tmp_path, text, names):
         ("source,target\n", "no rows"),
         ("a,b\nc,d\nd,e\n", "2 components, of 3, 2 agents.*largest=True.*'a', 'b'.*line 1"),
         ("a,b\nstart,end\nb,c\n", "2 components"),
+        ("source\ttarget\n1\t2\t5\n2\t3\t7\n", "line 2 has more cells than the header"),
+        ("a--b\nb--c\n", "line 1 has only 'a--b'"),
+        ("(0, 0) (0, 1) {}\n(0, 1) (1, 1) {}\n", "part of a name"),
+        ("name,a,b\na,0,1\nbb,1,0\n", "only the rows have 'bb'"),
         ("a,b\nb\nb,c\n", "line 2 has only 'b'"),
         ("source,target\na,b\nB,c\n", "line 3.*'B' differs from 'b'"),
         (",2\n2,3\n3,4\n", "line 1, cell 1: the node is missing"),
@@ -240,6 +244,7 @@ def test_a_matrix_however_saved(tmp_path, way):
         ",a,b,c\nc,0,1,0\na,0,1,0\nb,1,0,1\n",
         ",a,b,c\na,,2,\nb,2,,3\nc,,3,\n",
         "a b c\na 0 1 0\nb 1 0 1\nc 0 1 0\n",
+        ",a,b,c\na,-,TRUE,FALSE\nb,TRUE,-,TRUE\nc,FALSE,TRUE,-\n",
         "a,0,1,0\nb,1,0,1\nc,0,1,0\n",
         '"","a","b","c"\n"1",0,1,0\n"2",1,0,1\n"3",0,1,0\n',
         "start,end,source,target\n0,10,a,b\n10,20,b,c\n",
@@ -268,6 +273,9 @@ RING = "12 23 34 41"
         (",0,1\n0,1,2\n1,2,3\n2,3,4\n3,4,1\n", {"columns": (1, 2)}, RING),
         ("id,p,q\n5,1,2\n6,2,3\n", {"columns": ("p", "q")}, "12 23"),
         ("a likes b\nb knows c\n", {"columns": (0, 2)}, "ab bc"),
+        ("e 1 2\ne 2 3\n", {"columns": (1, 2)}, "12 23"),
+        ("3 2\n1 2\n2 1\n1 3\n3 1\n", {"header": True}, "12 13"),
+        ("from,to,directed\na,b,TRUE\n", {"two_way": True}, "ab"),
         ("1 -- 2\n3 -- 2\n", {"columns": (0, 2)}, "12 23"),
         ("p,q,start,end\na,b,1,2\nb,c,2,3\n", {"columns": ("p", "q")}, "ab bc"),
         ("4 4\n1 2\n2 3\n3 4\n4 1\n", {"header": True}, RING),
@@ -345,3 +353,16 @@ def test_bare_degrees(tmp_path):
 def test_bad_options(tmp_path, options, cause):
     with pytest.raises(ValueError, match=cause):
         Network.read(written(tmp_path, EDGES), **options)
+
+
+@pytest.mark.parametrize("separator", ",\t ")
+def test_the_quick_split_equals_the_csv_module(monkeypatch, separator):
+    monkeypatch.setattr(rows, "_BLOCK", 20)
+    rng, pieces = np.random.default_rng(0), ["a", "é", "1234567", " ", "\n", separator, separator]
+    for few in range(0, 60, 2):
+        monkeypatch.setattr(rows, "_FEW", few)
+        text = "x" + "".join(rng.choice(pieces, 80))
+        plain, quoted = (rows.split(each, separator) for each in (text, f'"x"{separator}' + text))
+        assert plain.texts[plain.codes].tolist() == quoted.texts[quoted.codes].tolist()[1:]
+        assert plain.lines.tolist() == quoted.lines.tolist()
+        assert plain.lengths.tolist() == [quoted.lengths[0] - 1, *quoted.lengths[1:]]
