@@ -39,7 +39,7 @@ def read_edges(table: Table, columns: Sequence[Any] | None, header: bool | None)
     elif header is not False and (named := _under_named_ends(table, header)):
         table = named
     else:
-        table = _below_titles(table, list(map(table.column, columns or (0, 1))), header)
+        table = _below_titles(table, _chosen(table, columns), header)
         _check_even(table, columns)
     pairs = [tuple(map(table.column, columns))] if columns else ends.by_name(table.header)
     if guessed := not pairs and not bipartite:
@@ -68,6 +68,11 @@ def read_edges(table: Table, columns: Sequence[Any] | None, header: bool | None)
     )
 
 
+def _chosen(table: Table, columns: Sequence[Any] | None) -> list[int]:
+    """By default, the first two columns that are not empty."""
+    return list(map(table.column, columns)) if columns else [0, 1]
+
+
 def _under_named_ends(table: Table, header: bool | None) -> Table | None:
     """The rows under a header that names the ends, even in a comment."""
     if ends.by_name(table.commented_header()):
@@ -81,6 +86,7 @@ def _under_named_ends(table: Table, header: bool | None) -> Table | None:
         above, below = (rows[:, pairs[0]].ravel().tolist() for rows in np.split(table.cells, [row]))
         nodes = below[2:]
         again = not {first, second, *filter(None, above)}.isdisjoint(nodes)
+        again |= not {first, second}.isdisjoint(above)
         # u,v and node1,node2 are edges where other nodes are named in that way.
         stem = first[:-1] if first[:-1] == second[:-1] else None
         alike = stem and any(re.fullmatch(rf"{re.escape(stem)}(\d+|.)", n) for n in nodes[:HEAD])
@@ -120,7 +126,7 @@ def _below_titles(table: Table, pair: list[int], header: bool | None) -> Table:
 
 def _check_even(table: Table, columns: Sequence[Any] | None) -> None:
     """Rows may differ in length only by numbers after the two ends."""
-    widths, lines, pair = table.widths, table.lines, list(map(table.column, columns or (0, 1)))
+    widths, lines, pair = table.widths, table.lines, _chosen(table, columns)
     if table.lengths[0] != table.lengths[-1] and _counts(table):
         raise ValueError(f"line {lines[0]} seems to count the nodes or the edges: {_IF_HEADER}")
     if table.lengths.min() < 2:

@@ -12,7 +12,7 @@ from cbl.files.graph import Graph
 from cbl.files.opening import ending
 from cbl.files.positions import read_positions
 from cbl.files.rows import table_text
-from cbl.files.table import Table
+from cbl.files.table import Table, is_word
 
 # format: what it is called, its reader, and its endings
 FORMATS: dict[str, tuple[str, Callable[[Path, str | None], Graph], tuple[str, ...]]] = {
@@ -79,16 +79,14 @@ def _from_table(
             )
     text, separator = table_text(file, encoding, sheet)
     if radius is not None:
-        return read_positions(
-            Table.parse(text, separator).filled(), radius, format, columns, header
-        )
+        return read_positions(_rows(text, separator, False), radius, format, columns, header)
     for other, opening in _OPENINGS.items() if format is None else ():
         if re.match(rf"\s*{opening}", text, re.IGNORECASE):
             raise ValueError(
                 f"this looks like {FORMATS[other][0]}: pass format={other!r} (--format)"
             )
     text = _ATTRIBUTES.sub("", text) if "{" in text else text
-    table = Table.parse(text, separator, of_links=True).filled()
+    table = _rows(text, separator, True)
     if format == "matrix":
         return square.read_square(table, header)
     if format is None and columns is None:
@@ -97,3 +95,10 @@ def _from_table(
         if not has_named_ends(table) and (graph := square.if_square(table, header)):
             return graph
     return read_edges(table, columns, header)
+
+
+def _rows(text: str, separator: str | None, of_links: bool) -> Table:
+    table = Table.parse(text, separator, of_links).filled()
+    if len(table) == 1 and table.widths[0] > 2 and all(map(is_word, table.cells[0])):
+        raise ValueError("there are no rows below the header")
+    return table

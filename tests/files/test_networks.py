@@ -366,3 +366,18 @@ def test_the_quick_split_equals_the_csv_module(monkeypatch, separator):
         assert plain.texts[plain.codes].tolist() == quoted.texts[quoted.codes].tolist()[1:]
         assert plain.lines.tolist() == quoted.lines.tolist()
         assert plain.lengths.tolist() == [quoted.lengths[0] - 1, *quoted.lengths[1:]]
+
+
+@pytest.mark.parametrize(
+    "text", [",a,b\n,b,c\n,c,d\n", "1\t\t2\n2\t\t3\n3\t\t4\n", "g h\nh i\ni j\n"], ids=repr
+)
+def test_an_empty_column_or_a_last_edge_like_a_header_changes_nothing(tmp_path, text):
+    (file := tmp_path / "path.txt").write_text(text)
+    assert Network.read(file).degrees.tolist() == [1, 2, 2, 1]
+
+
+@pytest.mark.parametrize(("text", "radius"), [(",north,south,east\n", None), ("name,x,y\n", 1)])
+def test_a_header_alone_is_called_that(tmp_path, text, radius):
+    (file := tmp_path / "header.csv").write_text(text)
+    with pytest.raises(ValueError, match="no rows below the header"):
+        Network.read(file, radius=radius)
