@@ -88,5 +88,9 @@ def test_each_processor_has_its_own_folder(tmp_path):
 
 
 def test_it_runs_where_nothing_can_be_written(tmp_path):
-    (tmp_path / "cache").write_text("a file, so that not even root can make this folder")
-    assert top_two(tmp_path) == "[0.0, -5.0, 3.0]"
+    """A file stands where each folder would go, so that not even root can make it."""
+    ignore = shutil.ignore_patterns("__pycache__")
+    copy = shutil.copytree(Path(cbl.__file__).parent, tmp_path / "cbl", ignore=ignore)
+    for place in (tmp_path / "cache", *(folder / "__pycache__" for folder in copy.glob("*/"))):
+        place.touch()
+    assert top_two(tmp_path, XDG_CACHE_HOME=str(tmp_path / "cache")) == "[0.0, -5.0, 3.0]"
