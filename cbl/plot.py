@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.transforms import Bbox
 
 PAGE_WIDTH, COLUMN_WIDTH = 7.16, 3.5  # inches, in the paper's journal
 
@@ -26,7 +27,17 @@ OPERATORS: dict[str, dict[str, Any]] = {
     "top:5%": {"color": BLUE, "linestyle": "-"},
     "top:1%": {"color": VERMILION, "linestyle": "-."},
 }
+# A number that the paper reports.
+PAPER_MARK: dict[str, Any] = {
+    "color": VERMILION,
+    "marker": "*",
+    "markersize": 8,
+    "markeredgewidth": 0,
+    "linestyle": "",
+    "zorder": 5,
+}
 
+_SIDES = (1, 1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1), (1, -1), (-1, 1)
 _STYLE: Any = {
     **dict.fromkeys(("font.size", "axes.titlesize", "axes.labelsize", "legend.fontsize"), 8),
     **dict.fromkeys(("xtick.labelsize", "ytick.labelsize"), 7),
@@ -70,6 +81,34 @@ def panels(
     with matplotlib.rc_context(_STYLE):
         figure = Picture(figsize=(width, height), layout="constrained")
         yield figure, figure.subplots(rows, columns, squeeze=False, **sharing)
+
+
+def label_points(axes: Any, points: np.ndarray, texts: list[str], colours: list[str]) -> None:
+    """Put each text on the side of its point that is clearest of other points and texts.
+
+    The figure must be laid out already. A point with an empty text is only kept clear of.
+    """
+    places = axes.transData.transform(points)
+    taken = [Bbox([place, place]).padded(3 * axes.figure.dpi / 72) for place in places]
+    for point, text, colour in zip(points, texts, colours, strict=True):
+        if text:
+            note = axes.annotate(text, point, (0, 0), textcoords="offset points", size=6)
+            note.set_color(colour)
+            note.set_in_layout(False)
+            clashes = [_clashes(_place(note, side), taken, axes) for side in _SIDES]
+            taken.append(_place(note, _SIDES[np.argmin(clashes)]))
+
+
+def _place(note: Any, side: tuple[int, int]) -> Bbox:
+    x, y = side
+    note.xyann = (3.2 * x, 3.2 * y) if x and y else (5.5 * x, 5.5 * y)
+    note.set(ha=("center", "left", "right")[x], va=("center", "bottom", "top")[y])
+    return note.get_window_extent()
+
+
+def _clashes(box: Bbox, taken: list[Bbox], axes: Any) -> int:
+    outside = not all(axes.bbox.contains(*corner) for corner in box.corners())
+    return box.count_overlaps(taken) + outside
 
 
 def label_short_log_axis(axes: Any) -> None:

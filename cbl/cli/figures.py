@@ -11,7 +11,7 @@ from cbl.cli.running import Mpi, Out, PresetName, StoreFile, Workers, prepare, r
 def command(
     names: Annotated[
         list[str] | None,
-        typer.Argument(help="1, 2, 3, 4, table1, savings or frontier. [default: all]"),
+        typer.Argument(help="1, 2, 3, 4, table1, numbers, savings or frontier. [default: all]"),
     ] = None,
     out: Out = Path("figures"),
     preset: PresetName = "quick",

@@ -22,8 +22,9 @@ def command(
         if options is None:
             return
         size = preset_of(preset)
+        report.check_replaceable(out, size)
         prepare(out, report.computed_figures(size), size, options)
         findings = report.reproduce(out, size, typer.echo, **options)
-    typer.echo(f"{len(findings)} claims: {findings.summary()}\nOpen {out / 'report.html'}")
+    typer.echo(f"{findings.summary()}\nOpen {out / 'report.html'}")
     if not findings.as_recorded:
         raise typer.Exit(1)

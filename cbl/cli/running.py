@@ -36,14 +36,15 @@ def running(store: Path, workers: int | None, mpi: bool) -> Iterator[dict[str, A
 
 
 def prepare(out: Path, names: list[str], preset: "Preset", options: dict[str, Any]) -> None:
-    """Make the folder, and say how long a large preset will take before it starts."""
+    """Make the folder, see that nothing in it will be lost, and say how long the work will take."""
     from cbl.checks import usable_cores
-    from cbl.paper import gallery
+    from cbl.paper import gallery, manifest
     from cbl.study.workshop import Workshop
 
     workshop = Workshop(**options)
     if out.exists() and not out.is_dir():
         raise ValueError(f"--out must be a folder, and {out} is a file")
+    manifest.check_replaceable(out, names, preset.name)
     out.mkdir(parents=True, exist_ok=True)
     if preset.name != "quick" and (seconds := gallery.estimated_seconds(names, preset)):
         cores = getattr(workshop.executor, "num_workers", workshop.workers or usable_cores())

@@ -1,97 +1,184 @@
-"""The Monte Carlo experiment behind Figs. 3 and 4: top_k at each ω, with a tuned γ."""
+"""The Monte Carlo experiment behind every figure: tune γ, then run on other problems."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
 
 import pandas as pd
 from scipy import stats
 
-from cbl.compress import Full, TopK
+from cbl.compress import Full, Operator, TopK
 from cbl.network import Network
-from cbl.paper.presets import EPSILON, GAP, OMEGAS, SIGNALS
-from cbl.rules import CompressedBeliefs
-from cbl.study.jobs import Job, RandomProblem, Stop
+from cbl.paper.presets import EPSILON, GAP, OMEGAS, SIGNALS, Preset
+from cbl.problem.drawn import RandomProblem
+from cbl.rules import CompressedBeliefs, Rule
+from cbl.simulate import Stop
+from cbl.study.jobs import Job
 from cbl.study.sweeping import TUNING_SEED, tabulate, trial, tuned
 from cbl.study.workshop import Workshop
 
-_LINE = ["topology", "agents", "hypotheses", "gap", "normalised"]
-# A smaller ω costs more rounds, so its search starts from the best γ/ω of the one before.
-_LAST_WIDE_SEARCH = 0.1
+FIRST_SEED = 1000  # the planted family was chosen on small seeds, so none of those is measured
+THIN = ("path", "ring")
+SETTING = ["family", "topology", "agents", "hypotheses", "gap", "normalised"]
+
+# Close problems on thin graphs are tuned on one problem, climbing from this multiple of ω.
+_FIRST_MULTIPLE = 2**2.5
+# At the default gap their rounds grow as 1/ω, so a smaller ω takes the γ/ω of this one.
+_LEAST_TUNED_OMEGA = 0.01
+
+_network = cache(Network.parse)
 
 
-class Series(NamedTuple):
-    """One line of a figure."""
+class Setting(NamedTuple):
+    """One line of a figure. Its problems are close ones with this gap, or else planted."""
 
     topology: str
     agents: int
     hypotheses: int
-    runs: int
-    gap: float = GAP
+    gap: float | None = None
     normalise: bool = False
 
+    @property
+    def family(self) -> str:
+        return "planted" if self.gap is None else "close"
 
-def job(series: Series, omega: float, gamma: float | None = None) -> Job:
-    """ω = 1 is full communication, the rule of [26]. The cap is far above any run that works."""
-    rule = CompressedBeliefs(TopK(ratio=omega), gamma, normalise=series.normalise)
-    per_unit = (4e4 if series.topology in ("path", "ring") else 2e3) * max(1, GAP / series.gap)
-    return Job(
-        Network.parse(f"{series.topology}:{series.agents}"),
-        RandomProblem(series.hypotheses, SIGNALS, series.gap),
-        CompressedBeliefs(Full(), 1.0) if omega == 1 else rule,
-        Stop(EPSILON, max_rounds=round(per_unit * (10 + 1 / omega))),
-    )
+    @property
+    def slow(self) -> bool:
+        return self.family == "close" and self.topology in THIN
+
+    def runs(self, size: Preset) -> int:
+        if self.family == "planted":
+            return size.runs
+        return size.slow_runs if self.slow else size.side_runs
 
 
-def runs(
-    lines: Sequence[Series], workshop: Workshop, omegas: Sequence[float] = OMEGAS
+class Cell(NamedTuple):
+    """One point of a figure."""
+
+    setting: Setting
+    rule: Rule
+    stop: Stop
+    omega: float | None = None  # as the figure names it, before k = ωm is rounded
+
+    def at_step(self, gamma: float | None) -> "Cell":
+        return self._replace(rule=replace(self.rule, gamma=gamma))  # type: ignore[type-var]
+
+    def job(self, seed: int = 0) -> Job:
+        at = self.setting
+        problem = RandomProblem(at.hypotheses, SIGNALS, at.gap, seed, at.family)
+        return Job(_network(f"{at.topology}:{at.agents}"), problem, self.rule, self.stop)
+
+
+def printed(setting: Setting, Q: Operator, until: float = EPSILON, error: str = "belief") -> Cell:
+    """Eq. 5 to its first crossing, as in the paper. Full communication is the rule of [26]."""
+    omega = Q.omega(setting.hypotheses)
+    rule = CompressedBeliefs(Q, normalise=setting.normalise)
+    stop = Stop(until, error, stay=1, max_rounds=cap(setting, omega))
+    return Cell(setting, CompressedBeliefs(Q, 1.0) if omega == 1 else rule, stop, omega)
+
+
+def cap(setting: Setting, omega: float) -> int:
+    """Many times the rounds of any run that works."""
+    per_unit = 200 if setting.gap is None else 50 / min(setting.gap, GAP)
+    return round(per_unit * (8 if setting.topology in THIN else 1) * (10 + 1 / omega))
+
+
+def top_k(settings: Iterable[Setting], omegas: Sequence[float] = OMEGAS) -> list[Cell]:
+    """Full communication, and top_k at each ω ≥ 1/m."""
+    return [
+        printed(setting, Full() if omega == 1 else TopK(ratio=omega))._replace(omega=omega)
+        for setting in settings
+        for omega in (1.0, *omegas)
+        if omega * setting.hypotheses >= 1
+    ]
+
+
+def with_steps(cells: Sequence[Cell], size: Preset, workshop: Workshop, grid: str) -> list[Cell]:
+    """The cells, each with the γ that is fastest on problems that are not measured.
+
+    As in the paper, that γ need not stay stable after the target is reached.
+    """
+    found = list(cells)
+    for slow in (False, True):
+        chosen = [
+            i
+            for i, cell in enumerate(cells)
+            if cell.setting.slow == slow and getattr(cell.rule, "gamma", 1) is None
+        ]
+        searched: list[Any] = [_cheaper(cells[i]) for i in chosen]
+        near = [min(1.0, _FIRST_MULTIPLE * _omega(cell)) for cell in searched] if slow else None
+        seeds = range(TUNING_SEED, TUNING_SEED + (1 if slow else size.tuning_runs))
+        jobs = [cell.job() for cell in searched]
+        best: list[Any] = tuned(
+            jobs, workshop, grid, seeds, near, fresh_problems=True, confirm=False
+        )
+        for i, cell, job in zip(chosen, searched, best, strict=True):
+            gamma = job.rule.gamma
+            if gamma and cell is not cells[i]:
+                gamma *= _omega(cells[i]) / _omega(cell)
+            found[i] = cells[i].at_step(gamma)
+    return found
+
+
+def _cheaper(cell: Cell) -> Cell:
+    """The cell to search in this one's place."""
+    if not cell.setting.slow or cell.setting.gap != GAP or _omega(cell) >= _LEAST_TUNED_OMEGA:
+        return cell
+    Q = TopK(ratio=_LEAST_TUNED_OMEGA)
+    return cell._replace(rule=replace(cell.rule, operator=Q))  # type: ignore[type-var]
+
+
+def _omega(cell: Any) -> float:
+    return cell.rule.operator.omega(cell.setting.hypotheses)
+
+
+def run(
+    cells: Sequence[Cell], seeds: Sequence[Iterable[int]], workshop: Workshop, **options: Any
 ) -> pd.DataFrame:
-    """A row for each run, at each ω ≥ 1/m and with full communication."""
-    cells = {(line, 1.0): job(line, 1.0) for line in lines}
-    multiples: dict[Series, float] = {}
-    for omega in omegas:
-        for costly in (False, True):
-            group = [
-                line
-                for line in lines
-                if omega * line.hypotheses >= 1 and (line.topology == "path") == costly
-            ]
-            jobs = [job(line, omega) for line in group]
-            ratios = [TopK(ratio=omega).omega(line.hypotheses) for line in group]
-            near = [
-                min(1.0, multiples[line] * ratio) if line in multiples else None
-                for line, ratio in zip(group, ratios, strict=True)
-            ]
-            seeds = range(TUNING_SEED, TUNING_SEED + (1 if costly else 3))
-            best = tuned(jobs, workshop, "fine", seeds, near)
-            for line, ratio, cell in zip(group, ratios, best, strict=True):
-                cells[line, omega] = cell
-                if omega <= _LAST_WIDE_SEARCH and (gamma := getattr(cell.rule, "gamma", None)):
-                    multiples[line] = gamma / ratio
-
-    order = [(line, omega) for line in lines for omega in (1.0, *omegas) if (line, omega) in cells]
-    plan = [(line, omega, seed) for line, omega in order for seed in range(line.runs)]
-    table = tabulate([trial(cells[line, omega], seed) for line, omega, seed in plan], workshop)
-    return table.assign(
-        topology=[line.topology for line, _, _ in plan],
-        normalised=[line.normalise for line, _, _ in plan],
-        omega=[omega for _, omega, _ in plan],
+    """A row for each run, on each cell's own seeds. A seed draws a problem and its observations."""
+    plan = [(i, seed) for i, own in enumerate(seeds) for seed in own]
+    jobs = {(i, seed): cells[i].job(seed) for i, seed in plan}
+    # Runs on one problem are adjacent, so that it is built once.
+    plan.sort(key=lambda key: (jobs[key].network.agents, repr(jobs[key].problem)))
+    table = tabulate([trial(jobs[key], key[1], **options) for key in plan], workshop)
+    table = table.assign(
+        cell=[i for i, _ in plan],
+        topology=[cells[i].setting.topology for i, _ in plan],
+        gap=pd.Series([cells[i].setting.gap for i, _ in plan], dtype=float),
+        normalised=[cells[i].setting.normalise for i, _ in plan],
+        omega=[cells[i].omega for i, _ in plan],
     )
+    return table.sort_values(["cell", "seed"], ignore_index=True)
+
+
+def measured(
+    cells: Sequence[Cell], size: Preset, workshop: Workshop, grid: str = "fine", **options: Any
+) -> pd.DataFrame:
+    """Tune the cells and run them: a row for each run."""
+    seeds = [range(FIRST_SEED, FIRST_SEED + cell.setting.runs(size)) for cell in cells]
+    return run(with_steps(cells, size, workshop, grid), seeds, workshop, **options)
+
+
+def counts(runs: pd.DataFrame) -> dict[str, int]:
+    failed = {name: (runs.outcome == name).sum() for name in ("capped", "diverged")}
+    return {"runs": len(runs), "problems": runs.problem_seed.nunique(), **failed}
 
 
 def summarised(table: pd.DataFrame) -> pd.DataFrame:
-    """A row for each cell, with 95% intervals over its runs.
+    """A row for each cell, with 95% intervals over its runs, and so over their problems.
 
     `rounds` and `bits` are means. `rounds_ratio` and `bits_ratio` divide them by those of full
     communication on the same seeds. A capped run counts at its cap. A diverged run has no number
     of rounds, and is counted apart.
     """
     rows = []
-    for line, together in table.groupby(_LINE, sort=False):
+    for setting, together in table.groupby(SETTING, sort=False, dropna=False):
         full = together[together.omega == 1].set_index("seed")
         for (rule, omega), cell in together.groupby(["rule", "omega"], sort=False):
-            row = dict(zip(_LINE, line, strict=True)) | {"rule": rule, "omega": omega}
-            row |= {"gamma": cell.gamma.iloc[0], "runs": len(cell)}
-            row |= {name: (cell.outcome == name).sum() for name in ("capped", "diverged")}
+            row = dict(zip(SETTING, setting, strict=True)) | {"rule": rule, "omega": omega}
+            row |= {"gamma": cell.gamma.iloc[0], **counts(cell)}
             ended = cell[cell.outcome != "diverged"].set_index("seed")
             for name in ("rounds", "bits"):
                 row |= _ratio(name, ended[name], pd.Series(1.0, ended.index))
@@ -101,7 +188,7 @@ def summarised(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _ratio(name: str, y: pd.Series, x: pd.Series) -> dict[str, float]:
-    """mean(y)/mean(x) for paired runs, with Student's interval by the delta method."""
+    """mean(y)/mean(x) for paired runs, with Student's interval for its log by the delta method."""
     ratio = y.mean() / x.mean()
-    margin = stats.t.ppf(0.975, len(y) - 1) * (y - ratio * x).sem() / x.mean()
-    return {name: ratio, f"{name}_low": ratio - margin, f"{name}_high": ratio + margin}
+    spread = math.exp(stats.t.ppf(0.975, len(y) - 1) * (y - ratio * x).sem() / y.mean())
+    return {name: ratio, f"{name}_low": ratio / spread, f"{name}_high": ratio * spread}

@@ -1,22 +1,25 @@
 """The empirical claims of the abstract and Section V, each beside our measurement."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
 
-from cbl.paper.presets import PAPER
+from cbl.paper.presets import ABSTRACT_SHARES, FIG2_SHARES, PAPER, PAPER_SHARES, TOPOLOGIES
 
 TOLERANCE, NEAR = 1.25, 2.0
+VERDICTS = REPRODUCED, PARTLY, NOT_REPRODUCED = "reproduced", "partly", "not reproduced"
 RULE = (
     "A number of the paper is read as an upper limit, since doing better does not contradict it. "
     f"A measurement agrees if its whole 95% interval is at most {TOLERANCE} times that limit; "
     "for a claim that one thing is less than another, the interval of their ratio must lie below "
     "1. A measurement with a capped or diverged run never agrees. A claim is reproduced if all "
     "its measurements agree; partly if some do, or if all its numbers are within "
-    f"{NEAR:g} times their limits; and otherwise not reproduced."
+    f"{NEAR:g} times their limits; and otherwise not reproduced. A claim with two readings "
+    "counts at the more favourable one."
 )
-_N, _M = PAPER.fig4_agents, PAPER.fig3_hypotheses
+_N, _M = PAPER.agents, PAPER.hypotheses
 _LONGEST = max(PAPER.fig4_hypotheses)
 
 
@@ -43,22 +46,22 @@ class Measurement:
         value, low, high = (
             f"{x:.1%}" if self.share else f"{x:.3g}" for x in (self.value, self.low, self.high)
         )
-        return f"{self.name}: {value} ({low} to {high})" + f", {self.failed} runs failed" * (
-            self.failed > 0
-        )
+        text = f"{self.name}: {value} ({low} to {high})"
+        return f"{text}, failed runs: {self.failed}" if self.failed else text
 
 
 def verdict(measurements: list[Measurement]) -> str:
     if all(each.agrees for each in measurements):
-        return "reproduced"
+        return REPRODUCED
     partly = any(each.agrees for each in measurements) or all(each.near for each in measurements)
-    return "partly" if partly else "not reproduced"
+    return PARTLY if partly else NOT_REPRODUCED
 
 
 def _cells(
-    table: pd.DataFrame, experiment: str, topology: str = "torus", n: int = _N
+    table: pd.DataFrame, experiment: str, topology: str = "torus", n: int = _N, m: int = _M
 ) -> pd.DataFrame:
-    chosen = (table.experiment == experiment) & (table.topology == topology) & (table.agents == n)
+    chosen = (table.experiment == experiment) & (table.topology == topology)
+    chosen &= (table.agents == n) & (table.hypotheses == m)
     return table[chosen].set_index(table.rule[chosen].str.removesuffix(", normalised"))
 
 
@@ -71,10 +74,11 @@ def _against_full(name: str, cell: pd.Series, what: str, limit: float) -> Measur
 def _ratio(
     name: str, a: pd.Series, b: pd.Series, what: str, limit: float | None = None
 ) -> Measurement:
-    """a ÷ b, with the widest interval that their own two allow."""
-    low, high = f"{what}_low", f"{what}_high"
+    """a ÷ b. Their margins, in logs, add in quadrature, as for independent cells."""
+    ratio = a[what] / b[what]
+    spread = math.exp(math.hypot(*(math.log(cell[f"{what}_high"] / cell[what]) for cell in (a, b))))
     failed = int(a.capped + a.diverged + b.capped + b.diverged)
-    return Measurement(name, a[what] / b[what], a[low] / b[high], a[high] / b[low], failed, limit)
+    return Measurement(name, ratio, ratio / spread, ratio * spread, failed, limit)
 
 
 def _cheapest(name: str, cells: pd.DataFrame, limit: float) -> Measurement:
@@ -95,28 +99,35 @@ def _spread(table: pd.DataFrame, rule: str) -> Measurement:
 
 
 _COMPRESSED = ("qsgd:2", "top:5%", "top:1%", "rand:5%")
+_TOP_1, _TENTH, _LONG_PATH = PAPER_SHARES.values()
 
-# id: (what the paper says, its measurements from the table of one variant)
+# id: (what the paper says, its measurements from the table of one family and variant)
+# An id of the form "claim/reading" is one of two readings of a claim.
 CLAIMS: dict[str, tuple[str, Callable[[pd.DataFrame], list[Measurement]]]] = {
     "abstract": (
         "Abstract: bits can be reduced to 5–10% of full communication's.",
         lambda t: [
-            _cheapest(kind, _cells(t, "cells", kind), 0.1) for kind in ("path", "torus", "complete")
+            _cheapest(kind, _cells(t, "cells", kind), ABSTRACT_SHARES[1]) for kind in TOPOLOGIES
         ],
     ),
     "torus-1e-5": (
         "Fig. 2: on the torus, an error of 1e-5 takes about 5–20% of the bits.",
         lambda t: [
-            _against_full(q, _cells(t, "operators").loc[q], "bits", 0.2) for q in _COMPRESSED
+            _against_full(q, _cells(t, "operators").loc[q], "bits", FIG2_SHARES[1])
+            for q in _COMPRESSED
         ],
     ),
     "more-rounds": (
         "Fig. 2: compression takes more rounds.",
         lambda t: _less(t, "rounds", *(("full", q) for q in _COMPRESSED)),
     ),
-    "qsgd-faster": (
-        "Fig. 2: qsgd at 2 bits converges faster than top 5%.",
+    "qsgd-faster/rounds": (
+        "Fig. 2: qsgd at 2 bits converges faster than top 5% (read as: in rounds).",
         lambda t: _less(t, "rounds", ("qsgd:2", "top:5%")),
+    ),
+    "qsgd-faster/bits": (
+        "Fig. 2: qsgd at 2 bits converges faster than top 5% (read as: in bits).",
+        lambda t: _less(t, "bits", ("qsgd:2", "top:5%")),
     ),
     "top-1%-cheaper": (
         "Fig. 2: top 1% takes fewer bits than qsgd, and more rounds.",
@@ -145,31 +156,41 @@ CLAIMS: dict[str, tuple[str, Callable[[pd.DataFrame], list[Measurement]]]] = {
     ),
     "torus-top-1": (
         "Fig. 3: on the torus, top_1 takes 2.5% of the bits.",
-        lambda t: [_against_full("top_1", _cells(t, "cells").loc["top:0.25%"], "bits", 0.025)],
+        lambda t: [_against_full("top_1", _cells(t, "cells").loc["top:0.25%"], "bits", _TOP_1)],
     ),
     "torus-10%": (
         "Fig. 3: on the torus, ω = 0.1 takes 10% of the bits, in roughly the same rounds.",
         lambda t: [
             _against_full(name, _cells(t, "cells").loc["top:10%"], what, limit)
-            for name, what, limit in (("bits", "bits", 0.1), ("rounds ÷ full", "rounds", 1))
+            for name, what, limit in (("bits", "bits", _TENTH), ("rounds ÷ full", "rounds", 1))
         ],
     ),
     "path-2000": (
         "Fig. 4: on the path with m = 2,000, bits can be reduced to 2%.",
-        lambda t: [_cheapest("path", _cells(t, "long path", "path"), 0.02)],
+        lambda t: [_cheapest("path", _cells(t, "cells", "path", m=_LONGEST), _LONG_PATH)],
     ),
 }
 
 
-def assess(savings: pd.DataFrame) -> pd.DataFrame:
-    """A row for each claim and variant, from the table of `cbl.paper.figures.savings`."""
-    if not ({_N} <= set(savings.agents) and {_M, _LONGEST} == set(savings.hypotheses)):
-        raise ValueError("verdicts come only from runs at the paper's size")
+def assess(numbers: pd.DataFrame) -> pd.DataFrame:
+    """A row for each reading, family and variant, from the table of `figures.numbers`."""
+    if not ({_N} <= set(numbers.agents) and {_M, _LONGEST} == set(numbers.hypotheses)):
+        raise ValueError("verdicts come only from a table of `numbers` at the paper's size")
     rows = []
     for name, (statement, measure) in CLAIMS.items():
-        for normalised, table in savings.groupby("normalised"):
+        for (family, normalised), table in numbers.groupby(["family", "normalised"], sort=False):
             measurements = measure(table)
             variant = "normalised" if normalised else "as printed"
             ours = "; ".join(map(str, measurements))
-            rows.append([name, statement, variant, ours, verdict(measurements)])
-    return pd.DataFrame(rows, columns=["id", "paper", "variant", "ours", "verdict"])
+            rows.append([name, statement, family, variant, ours, verdict(measurements)])
+    return pd.DataFrame(rows, columns=["id", "paper", "family", "variant", "ours", "verdict"])
+
+
+def tally(assessed: pd.DataFrame) -> pd.DataFrame:
+    """How many claims have each verdict, by family and variant."""
+    rows = {}
+    for variant, own in assessed.groupby(["family", "variant"], sort=False):
+        readings = own.verdict.groupby(own.id.str.partition("/")[0])
+        best = [min(verdicts, key=VERDICTS.index) for _, verdicts in readings]
+        rows[variant] = [best.count(each) for each in VERDICTS]
+    return pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows), VERDICTS)

@@ -6,7 +6,7 @@
 from importlib import import_module
 from typing import Any
 
-NAMES = ("table1", "fig1", "fig2", "fig3", "fig4", "savings", "frontier")
+NAMES = ("table1", "fig1", "fig2", "fig3", "fig4", "numbers", "savings", "frontier")
 
 
 def name_of(given: str) -> str:

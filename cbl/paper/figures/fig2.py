@@ -1,104 +1,123 @@
-"""Fig. 2: five operators on six topologies, on one fixed sequence of observations."""
+"""Fig. 2: five operators on six topologies."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from cbl import compress, plot
-from cbl.network import Network
-from cbl.paper.presets import EPSILON, GAP, PAPER, SIGNALS, Preset, preset_of
-from cbl.rules import CompressedBeliefs
-from cbl.study.jobs import Job, RandomProblem, Stop
-from cbl.study.sweeping import tabulate, trial, tuned
+from cbl.paper import cells
+from cbl.paper.cells import Cell, Setting
+from cbl.paper.figures.scaling import sample
+from cbl.paper.presets import (
+    EPSILON,
+    FIG2_ERROR,
+    FIG2_SHARES,
+    PAPER,
+    SIX_TOPOLOGIES,
+    Preset,
+    preset_of,
+    size_label,
+)
 from cbl.study.workshop import Workshop
 
 CAPTION = (
     "Fig. 2. The first agent's belief in θ* by round, and the error, the mean of ‖μ̃ − μ*‖, by bits "
-    "sent over the network. All curves of a topology share one sequence of observations, and γ is "
-    "the fastest of ω/4, ω/2, ω, 2ω and 4ω on it. Random operators are means of 10 repeats. "
-    "Under compression a single belief flickers between 0 and 1, so on the left the dots are "
-    "measurements and each line is their moving mean over up to 11 points. "
-    f"The problem is random, with C₁ = {GAP}."
+    "sent over the network. The paper shows one sequence of observations; here each run has its "
+    "own planted problem and sequence, which all five operators share. On the left, dots are means "
+    "over the runs and lines are their moving means. On the right, lines are medians and bands are "
+    "their 95% intervals. A run stops when its error first falls below 1e-8, and then counts at "
+    "its last values. γ is the fastest of ω/4, ω/2, ω, 2ω and 4ω on other problems."
 )
-_OBSERVATIONS = 0  # their seed; repeats of a random operator take seeds 1, 2, ...
-_WINDOW = 11
-_MAX_ROUNDS = 2_000_000
+_POINTS, _WINDOW = 61, 5
 _TITLES = {"er-log": "ER, p = 2 log(n)/n", "er-sqrt": "ER, p = 2/√n"}
 
 
-def jobs(network: str, m: int, until: float, normalise: bool = False) -> list[Job]:
-    """A job for each operator, with γ yet to be tuned. Full communication is the rule of [26]."""
-    rules = [
-        CompressedBeliefs(compress.parse(label), normalise=normalise)
-        if label != "full"
-        else CompressedBeliefs(compress.Full(), 1.0)
-        for label in plot.OPERATORS
+def operators(setting: Setting, until: float) -> list[Cell]:
+    return [
+        cells.printed(setting, compress.parse(label), until, "distance") for label in plot.OPERATORS
     ]
-    setting = Network.parse(network), RandomProblem(m, SIGNALS, GAP)
-    return [Job(*setting, rule, Stop(until, "distance", max_rounds=_MAX_ROUNDS)) for rule in rules]
 
 
 def table(preset: str | Preset = "quick", **running: Any) -> pd.DataFrame:
     """A row for each point of each curve."""
-    size, workshop = preset_of(preset), Workshop(**running)
-    cells = [
-        job for name in size.fig2_networks for job in jobs(name, size.fig2_hypotheses, EPSILON)
-    ]
-    cells = tuned(cells, workshop, "paper", [_OBSERVATIONS])
-    kinds = [name.partition(":")[0] for name in size.fig2_networks for _ in plot.OPERATORS]
-    plan = [
-        (kind, trial(cell, 1 + repeat, observation_seed=_OBSERVATIONS, history=True))
-        for kind, cell in zip(kinds, cells, strict=True)
-        for repeat in range(1 if compress.parse(cell.rule.label).deterministic else size.repeats)
-    ]
-    runs = tabulate([run for _, run in plan], workshop, "Fig. 2")
-    runs["topology"] = [kind for kind, _ in plan]
-    keys = ["topology", "agents", "hypotheses", "rule", "gamma"]
-    curves = runs.groupby(keys, sort=False)[["outcome", "history"]].apply(_mean_curve)
+    size = preset_of(preset)
+    settings = [Setting(kind, size.agents, size.hypotheses) for kind in SIX_TOPOLOGIES]
+    chosen = [cell for setting in settings for cell in operators(setting, EPSILON)]
+    runs = cells.measured(chosen, size, Workshop(**running), "paper", history=True)
+    keys = ["family", "topology", "agents", "hypotheses", "rule", "gamma"]
+    curves = runs.groupby(keys, sort=False)[["outcome", "problem_seed", "history"]].apply(curve)
     return curves.reset_index(keys).reset_index(drop=True)
 
 
-def _mean_curve(repeats: pd.DataFrame) -> pd.DataFrame:
-    """On the rounds of the longest repeat. One that has ended stays at its last values."""
-    counts = {name: (repeats.outcome == name).sum() for name in ("capped", "diverged")}
-    histories = list(repeats.history.dropna())
-    blank = {"round": [0], "bits": [0]}
-    longest = max(histories, key=lambda history: history["round"][-1], default=blank)
-    means = {
-        name: np.mean([np.interp(longest["round"], h["round"], h[name]) for h in histories], axis=0)
-        for name in ("belief", "error")
-        if histories
+def curve(runs: pd.DataFrame) -> pd.DataFrame:
+    """Until four runs in five have ended. One that has ended stays at its last values."""
+    histories = list(runs.history.dropna())
+    if not histories:
+        return pd.DataFrame([cells.counts(runs)])
+    last = np.quantile([history["round"][-1] for history in histories], 0.8, method="higher")
+    rounds = np.unique(np.linspace(0, last, _POINTS).round().astype(int))
+    beliefs = [np.interp(rounds, h["round"], h["belief"]) for h in histories]
+    # Between two recorded rounds an error falls geometrically.
+    logs = [np.interp(rounds, h["round"], np.log(np.fmax(h["error"], 1e-300))) for h in histories]
+    errors = np.sort(np.exp(logs), axis=0)
+    rank = max(1, int(stats.binom.ppf(0.025, len(histories), 0.5)))  # of the median's lower limit
+    columns = {
+        "round": rounds,
+        "bits": rounds * (histories[0]["bits"][-1] / histories[0]["round"][-1]),
+        "belief": np.mean(beliefs, axis=0),
+        "error": np.median(errors, axis=0),
+        "error_low": errors[rank - 1],
+        "error_high": errors[-rank],
     }
-    axes = {name: longest[name] for name in blank}
-    return pd.DataFrame({"runs": len(repeats), **counts, **axes, **means})
+    return pd.DataFrame(cells.counts(runs) | columns)
 
 
 def draw(table: pd.DataFrame) -> plot.Picture:
     topologies = list(table.groupby(["topology", "agents", "hypotheses"], sort=False))
-    with plot.panels(len(topologies), 2, height=0.6 + 1.42 * len(topologies)) as (figure, grid):
+    with plot.panels(len(topologies), 2, height=0.8 + 1.35 * len(topologies)) as (figure, grid):
         for letter, ((kind, n, m), curves), (left, right) in zip(
             "abcdefghijkl", topologies, grid, strict=False
         ):
-            for label, curve in curves.groupby("rule", sort=False):
-                later = curve[curve["round"] > 0]
-                style = plot.OPERATORS[label]
-                smooth = _moving_mean(later.belief.to_numpy())
-                left.scatter(later["round"], later.belief, 2, style["color"], alpha=0.35, lw=0)
-                left.plot(later["round"], smooth, label=label, **style)
-                right.plot(later.bits, later.error, **style)
-            small = (n, m) != (PAPER.fig4_agents, PAPER.fig2_hypotheses)
-            title = f"({letter}) {_TITLES.get(kind, kind)}, n = {n}, m = {m}"
-            left.set_title(title + " (scaled down)" * small, loc="left")
+            for label, points in curves[curves["round"] > 0].groupby("rule", sort=False):
+                _draw_curve(left, right, points, label)
+            left.set_title(
+                f"({letter}) {_TITLES.get(kind, kind)}, {size_label(n=n, m=m)}", loc="left"
+            )
             right.set_title(_failures(curves), loc="right", color=plot.VERMILION)
+            if (kind, n, m) == ("torus", PAPER.agents, PAPER.hypotheses):
+                _mark_papers_shares(right, curves[curves.rule == "full"])
             ends = curves.groupby("rule")[["round", "bits"]].max()
             left.set(xscale="log", xlim=ends["round"].min() / 30, ylabel="belief in θ*")
             right.set(xscale="log", xlim=ends.bits.min() / 8, ylabel="error")
             right.set(yscale="log", ylim=(EPSILON, 4), yticks=[1, 1e-4, 1e-8])
-        left.set_xlabel("round")
+        left.set_xlabel("round (dots are means over the runs, lines their moving means)")
         right.set_xlabel("bits sent over the network")
-        figure.legend(*left.get_legend_handles_labels(), loc="outside upper center", ncols=5)
+        figure.legend(
+            *left.get_legend_handles_labels(),
+            loc="outside upper center",
+            ncols=5,
+            title=f"{table.family.iloc[0]} problems, {sample(table)}",
+        )
     return figure
+
+
+def _draw_curve(left: Any, right: Any, points: pd.DataFrame, label: str) -> None:
+    style = plot.OPERATORS[label]
+    left.scatter(points["round"], points.belief, 2, style["color"], alpha=0.35, lw=0)
+    left.plot(points["round"], _moving_mean(points.belief.to_numpy()), label=label, **style)
+    right.plot(points.bits, points.error, **style)
+    band = points.error_low, points.error_high
+    right.fill_between(points.bits, *band, color=style["color"], alpha=0.2, lw=0)
+
+
+def _mark_papers_shares(axes: Any, full: pd.DataFrame) -> None:
+    bits = np.interp(-np.log(FIG2_ERROR), -np.log(full.error), full.bits)
+    low, high = FIG2_SHARES
+    axes.plot([low * bits, high * bits], [FIG2_ERROR] * 2, **plot.PAPER_MARK | {"linestyle": "-"})
+    text = f"stars: the paper's {100 * low:g}–{high:.0%} of full's bits, at an error of 1e-5"
+    axes.set_title(text, loc="left", color=plot.VERMILION, size=7)
 
 
 def _moving_mean(values: np.ndarray) -> list[float]:

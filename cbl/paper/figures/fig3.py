@@ -13,7 +13,7 @@ CAPTION = f"Fig. 3, with a line for each number of agents. {scaling.METHOD}"
 
 def table(preset: str | Preset = "quick", **running: Any) -> pd.DataFrame:
     size = preset_of(preset)
-    return scaling.table(size, [(n, size.fig3_hypotheses) for n in size.fig3_agents], **running)
+    return scaling.table(size, [(n, size.hypotheses) for n in size.fig3_agents], **running)
 
 
 def draw(table: pd.DataFrame) -> Picture:

@@ -13,7 +13,7 @@ CAPTION = f"Fig. 4, with a line for each number of hypotheses. {scaling.METHOD}"
 
 def table(preset: str | Preset = "quick", **running: Any) -> pd.DataFrame:
     size = preset_of(preset)
-    return scaling.table(size, [(size.fig4_agents, m) for m in size.fig4_hypotheses], **running)
+    return scaling.table(size, [(size.agents, m) for m in size.fig4_hypotheses], **running)
 
 
 def draw(table: pd.DataFrame) -> Picture:

@@ -2,135 +2,96 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from cbl import compress, plot
-from cbl.network import Network
-from cbl.paper.presets import EPSILON, GAP, PAPER, SIGNALS, Preset, preset_of
+from cbl.paper import cells
+from cbl.paper.cells import Cell, Setting
+from cbl.paper.presets import EPSILON, GAP, SIX_TOPOLOGIES, Preset, preset_of, size_label
 from cbl.rules import BatchedGossip, CompressedBeliefs, Rule, rivals
-from cbl.study.jobs import Job, RandomProblem, Stop
-from cbl.study.sweeping import TUNING_SEED, tabulate, trial, tuned
+from cbl.simulate import Stop
 from cbl.study.workshop import Workshop
 
 CAPTION = (
     "Bits per link against rounds, until every wrong belief is below 1e-8 and stays there through "
-    "twice as many rounds. Points are medians over seeds that were not used in tuning, bars span "
-    "all seeds, numbers are periods, and titles give batched gossip's gain in bits. A circle marks "
-    "the baseline: the paper's rule at its cheapest, with Table I's operators, 64-bit values and a "
-    "message every round. Batched gossip lies outside the paper's theorems. The spanning tree "
-    "needs a root and routing."
+    "twice as many rounds. Points are medians over problems that were not used in tuning, and bars "
+    "span all of them. Numbers are periods; c means centred, and n normalised. Titles give batched "
+    "gossip's gain in bits over the circled baseline: the cheapest entry for the paper's rule, "
+    "with 64-bit values and a message every round. The spanning tree needs a root and routing."
 )
-TOPOLOGIES = ("path", "ring", "er-log", "torus", "er-sqrt", "complete")
-STAY = 2
-LONG, SHORT = 200, 20  # the periods at which the targets are judged
-LONG_GAIN, SHORT_GAIN, SHORT_ROUNDS = 30, 8, 1.5
+LONG, SHORT = 200, 20  # the periods for which gains are given
 
-_THIN = ("path", "ring")
-_MOST_ROUNDS = 10**7
-_COLUMNS = ["rule", "period", "gamma", "seed", "outcome", "rounds", "bits_per_link", "error"]
-# On a thin graph a run costs minutes, so the search for γ climbs from these multiples of ω.
-_FIRST_GUESS: dict[type, float] = {compress.TopK: 6.7, compress.QSGD: 2.4, compress.RandK: 1.0}
+_HOPELESS, _PATIENCE = ("alone", "partial"), 2000  # kinds not expected to learn, and their rounds
+_COLUMNS = ["family", "topology", "agents", "hypotheses", "kind", "rule", "period", "gamma"]
+_COLUMNS += ["seed", "outcome", "rounds", "bits_per_link", "error"]
 
 
-class Entries(NamedTuple):
-    """Operators for the paper's rule, and the periods of the rules that gossip without momentum."""
-
-    printed: str
-    centred: str
-    periods: tuple[int, ...]
-
-
-class Size(NamedTuple):
-    agents: int
-    hypotheses: int
-    gap: float
-    seeds: int
-    patience: int  # rounds given to the rules that are not expected to learn
-    entries: Entries
-    exceptions: dict[str, Entries]
-
-
-_EVERY = "top:20 top:4 top:2 top:1 qsgd:2 rand:20 top:1:16"
-SIZES = {
-    "quick": Size(16, 40, 0.1, 3, 200, Entries("", "top:4 top:1 top:1:16", (SHORT,)), {}),
-    # The contenders for the baseline, with more operators on the torus. On thin graphs the bits
-    # hardly depend on k, and centring narrows the stable range of γ.
-    "standard": Size(
-        *(100, 400, GAP, 10, 2000),
-        Entries("", "top:20 top:1 top:1:16", (SHORT, LONG)),
-        {
-            "path": Entries("top:20 top:4 top:20:16", "", ()),
-            "ring": Entries("top:4 top:1", "top:20 top:4 top:1 top:4:16", (5,)),
-            "torus": Entries("top:1", "top:20 top:4 top:1 qsgd:2 top:1:16", (SHORT, LONG)),
-            "complete": Entries("top:1", "top:20 top:1 top:1:16", (SHORT, LONG)),
-        },
-    ),
-    "paper": Size(100, 400, GAP, 100, 20_000, Entries(_EVERY, _EVERY, (5, SHORT, LONG)), {}),
-}
-
-
-def contestants(entries: Entries) -> Iterator[tuple[str, Rule]]:
-    """Each rule with its family. One with a step size has it tuned later."""
-    yield "full", CompressedBeliefs(compress.Full())
-    for centre, labels in ((False, entries.printed), (True, entries.centred)):
-        for label in labels.split():
-            family = "narrow" if label.count(":") == 2 else "paper"
-            yield family, CompressedBeliefs(compress.parse(label), centre=centre)
-    for period in entries.periods:
-        yield "sign", CompressedBeliefs(compress.ScaledSign(), centre=True, period=period)
-        yield "float16", rivals.PeriodicFloat16(period)
+def contestants(setting: Setting) -> Iterator[tuple[str, Rule]]:
+    """Each rule with its kind. One whose step size is not given has it tuned later."""
+    yield "full", CompressedBeliefs(compress.Full(), 1.0)
+    yield from _compressed(setting)
     for period in (5, SHORT, 60, LONG):
         yield "batched", BatchedGossip(period)
         yield "tree", rivals.SpanningTree(period)
-    yield "adapt-combine", rivals.AdaptThenCombine()
+    yield "adapt-combine", rivals.AdaptThenCombine(gamma=1.0)
     yield "central", rivals.CentralBayes()
-    yield "alone", rivals.NoCommunication()
-    yield "partial", rivals.PartialSharing()
-    yield "partial", rivals.PartialSharing(self_aware=True)
+    if setting.topology in ("torus", "complete"):
+        for period in (SHORT, LONG):
+            yield "sign", CompressedBeliefs(compress.ScaledSign(), centre=True, period=period)
+            yield "float16", rivals.PeriodicFloat16(period)
+    if setting.topology == "torus":
+        yield "alone", rivals.NoCommunication()
+        yield "partial", rivals.PartialSharing()
+        yield "partial", rivals.PartialSharing(self_aware=True)
+
+
+def _compressed(setting: Setting) -> Iterator[tuple[str, Rule]]:
+    """The likely baselines, and the likeliest with 16-bit values."""
+    printed, centred, normalised = "top:20", "top:1 top:1:16", "top:1"
+    if setting.topology == "torus":
+        printed, centred = "top:20 top:1", "qsgd:2 top:1 top:1:16"
+    elif setting.slow and setting.topology == "path":  # there, bits hardly depend on k
+        printed, centred, normalised = "top:20 top:4 top:20:16", "top:4", ""
+    elif setting.slow:
+        centred, normalised = "top:1 top:4:16", "top:4"
+    variants: Any = (printed, {}), (centred, {"centre": True}), (normalised, {"normalise": True})
+    for labels, options in variants:
+        for label in labels.split():
+            kind = "narrow" if label.endswith(":16") else "paper"
+            yield kind, CompressedBeliefs(compress.parse(label), **options)
 
 
 def table(preset: str | Preset = "quick", **running: Any) -> pd.DataFrame:
-    """A row for each run. On one topology, all rules see the same observations for each seed."""
-    size, workshop = SIZES[preset_of(preset).name], Workshop(**running)
-    return pd.concat([runs(kind, size, workshop) for kind in TOPOLOGIES], ignore_index=True)
+    """A row for each run. With one seed, all rules see the same problem and observations."""
+    size, workshop = preset_of(preset), Workshop(**running)
+    size = replace(size, runs=size.frontier_runs, side_runs=size.frontier_runs, tuning_runs=2)
+    parts = [
+        _runs(Setting(kind, size.agents, size.hypotheses, gap), size, workshop)
+        for gap in (None, GAP)
+        for kind in SIX_TOPOLOGIES
+    ]
+    return pd.concat(parts, ignore_index=True)[_COLUMNS]
 
 
-def runs(topology: str, size: Size, workshop: Workshop) -> pd.DataFrame:
-    network = Network.parse(f"{topology}:{size.agents}")
-    problem = RandomProblem(size.hypotheses, SIGNALS, size.gap)
-    families, rules = zip(*contestants(size.exceptions.get(topology, size.entries)), strict=True)
-    hopeless = [family in ("alone", "partial") for family in families]
-    stop = Stop(EPSILON, stay=float(STAY), max_rounds=_MOST_ROUNDS)
-    stops = [replace(stop, max_rounds=size.patience) if each else stop for each in hopeless]
-    cells = [Job(network, problem, *pair) for pair in zip(rules, stops, strict=True)]
-
+def _runs(setting: Setting, size: Preset, workshop: Workshop) -> pd.DataFrame:
+    entries, parts = list(contestants(setting)), []
     # The fine search would go on descending among step sizes of which none converges.
-    for grid, chosen in (("fine", np.logical_not(hopeless)), ("paper", hopeless)):
-        group = [cells[i] for i in np.flatnonzero(chosen)]
-        near = [_first_guess(cell) if topology in _THIN else None for cell in group]
-        best = tuned(group, workshop, grid, [TUNING_SEED], near)
-        for i, cell in zip(np.flatnonzero(chosen), best, strict=True):
-            cells[i] = cell
-
-    trials = [trial(cell, seed) for cell in cells for seed in range(size.seeds)]
-    measured = tabulate(trials, workshop, topology)[_COLUMNS]
-    setting = {"topology": topology, "agents": size.agents, "hypotheses": size.hypotheses}
-    setting |= {"gap": size.gap, "family": np.repeat(families, size.seeds)}
-    return pd.DataFrame(setting).join(measured)
-
-
-def _first_guess(cell: Job) -> float:
-    operator = getattr(cell.rule, "operator", None)
-    if operator is None or type(operator) not in _FIRST_GUESS:
-        return 1.0
-    return min(1.0, _FIRST_GUESS[type(operator)] * operator.omega(cell.problem.hypotheses))
+    for hopeless, grid in ((False, "fine"), (True, "paper")):
+        most = _PATIENCE if hopeless else cells.cap(setting, 1 / setting.hypotheses)
+        stop = Stop(EPSILON, stay=2, max_rounds=most)
+        if group := [(kind, rule) for kind, rule in entries if (kind in _HOPELESS) == hopeless]:
+            chosen = [Cell(setting, rule, stop) for _, rule in group]
+            runs = cells.measured(chosen, size, workshop, grid)
+            parts.append(runs.assign(kind=[group[i][0] for i in runs.cell]))
+    return pd.concat(parts)
 
 
 def summary(table: pd.DataFrame) -> pd.DataFrame:
-    """A row for each topology and rule, with medians over the runs that converged."""
+    """A row for each family, topology and rule, with medians over the runs that converged."""
     done = table.outcome == "converged"
     costs = table.assign(
         converged=done, rounds=table.rounds.where(done), bits=table.bits_per_link.where(done)
@@ -140,50 +101,51 @@ def summary(table: pd.DataFrame) -> pd.DataFrame:
         for name in ("rounds", "bits")
         for suffix, how in (("", "median"), ("_low", "min"), ("_high", "max"))
     }
-    return costs.groupby(["topology", "family", "rule", "period"], sort=False, as_index=False).agg(
+    keys = ["family", "topology", "kind", "rule", "period"]
+    return costs.groupby(keys, sort=False, as_index=False).agg(
         runs=("seed", "size"), converged=("converged", "sum"), **spans
     )
 
 
 def gains(table: pd.DataFrame) -> pd.DataFrame:
-    """Batched gossip against the cheapest of the paper's rules, as medians of ratios by seed.
+    """Batched gossip against the cheapest of the paper's rules, at periods 200 and 20.
 
-    At period 200 the target is 30 times fewer bits in no more rounds than that baseline. At
-    period 20 it is 8 times fewer within 1.5 times the rounds of full communication. The
-    `narrow` columns put top_k with 16-bit values in the baseline's place.
+    `gain` is the baseline's bits over batched gossip's, as a geometric mean over the problems,
+    with its 95% interval. `rounds` and `rounds_full` are batched gossip's rounds over those of the
+    baseline and of full communication. `narrow_gain` is over top_k with 16-bit values.
     """
     rows = []
-    for topology, own in table.groupby("topology", sort=False):
+    for (family, topology), own in table.groupby(["family", "topology"], sort=False):
         medians = summary(own)
         baseline, narrow = _cheapest(medians, "full", "paper"), _cheapest(medians, "narrow")
-        full = _cheapest(medians, "full")
-        row = {"topology": topology, "baseline": baseline, "narrow": narrow}
-        for period, pace in ((LONG, baseline), (SHORT, full)):
-            row[f"gain_{period}"] = 1 / _ratio(own, "bits_per_link", period, baseline)
-            row[f"rounds_{period}"] = _ratio(own, "rounds", period, pace)
-            row[f"narrow_gain_{period}"] = 1 / _ratio(own, "bits_per_link", period, narrow)
-        for period, gain, rounds in ((LONG, LONG_GAIN, 1), (SHORT, SHORT_GAIN, SHORT_ROUNDS)):
-            row[f"met_{period}"] = (
-                row[f"gain_{period}"] >= gain and row[f"rounds_{period}"] <= rounds
-            )
-        rows.append(row)
-    judged = [f"{name}_{period}" for period in (LONG, SHORT) for name in ("gain", "rounds", "met")]
-    narrowed = ["narrow", f"narrow_gain_{LONG}", f"narrow_gain_{SHORT}"]
-    return pd.DataFrame(rows)[["topology", "baseline", *judged, *narrowed]]
+        for period in (LONG, SHORT):
+            gain, low, high = _gain(own, "bits_per_link", period, baseline)
+            row = {"family": family, "topology": topology, "period": period}
+            row |= {"runs": own.seed.nunique(), "baseline": baseline}
+            row |= {"gain": gain, "gain_low": low, "gain_high": high}
+            for name, other in (("rounds", baseline), ("rounds_full", _cheapest(medians, "full"))):
+                row[name] = 1 / (_gain(own, "rounds", period, other)[0] or np.nan)
+            rows.append(row | {"narrow_gain": _gain(own, "bits_per_link", period, narrow)[0]})
+    return pd.DataFrame(rows)
 
 
-def _cheapest(medians: pd.DataFrame, *families: str) -> str:
-    return medians[medians.family.isin(families)].sort_values("bits").rule.iloc[0]
+def _cheapest(medians: pd.DataFrame, *kinds: str) -> str:
+    return medians[medians.kind.isin(kinds)].sort_values("bits").rule.iloc[0]
 
 
-def _ratio(runs: pd.DataFrame, cost: str, period: int, other: str) -> float:
-    """Batched gossip's cost over the other's. No failed run counts in batched gossip's favour."""
+def _gain(runs: pd.DataFrame, cost: str, period: int, other: str) -> tuple[float, float, float]:
+    """The other rule's cost over batched gossip's. No failed run counts in the latter's favour."""
     costs = runs.assign(cost=runs[cost].where(runs.outcome == "converged"))
     by_seed = costs.pivot(index="seed", columns="rule", values="cost")
-    return float((by_seed[BatchedGossip(period).label].fillna(np.inf) / by_seed[other]).median())
+    batched = by_seed[BatchedGossip(period).label]
+    if batched.isna().any():
+        return 0.0, 0.0, 0.0
+    logs = np.log(by_seed[other] / batched).dropna()
+    margin = stats.t.ppf(0.975, len(logs) - 1) * logs.sem()
+    return tuple(np.exp(logs.mean() + np.array([0, -margin, margin])))
 
 
-# Each family's legend, colour and marker.
+# Each kind's legend, colour and marker.
 _LOOKS = {
     "full": ("uncompressed", plot.BLACK, "s"),
     "paper": ("the paper's rule, compressed", plot.BLUE, "o"),
@@ -197,38 +159,52 @@ _LOOKS = {
 
 
 def draw(table: pd.DataFrame) -> plot.Picture:
-    medians, gained = summary(table), gains(table).set_index("topology")
-    with plot.panels(2, 3, height=6.0, sharex=True, sharey=True) as (figure, grid):
-        for axes, (topology, own) in zip(
-            grid.flat, medians.groupby("topology", sort=False), strict=False
-        ):
-            _panel(axes, own[own.converged > 0], gained.baseline[topology])
-            gain = gained[f"gain_{LONG}"][topology]
-            axes.set_title(f"{topology}: {gain:.0f}× at period {LONG}")
+    medians = summary(table)
+    medians = medians[(medians.converged > 0) & medians.kind.isin(_LOOKS)]
+    medians = medians.query("kind != 'tree' or period >= 60")  # shorter ones stretch the axes
+    shown = list(medians.groupby(["family", "topology"], sort=False))
+    gained = gains(table).query("period == @LONG").set_index(["family", "topology"])
+    rows = -(-len(shown) // 3)
+    with plot.panels(rows, 3, height=1 + 2.2 * rows) as (figure, grid):
+        legend: dict[str, Any] = {}
+        for axes, ((family, topology), own) in zip(grid.flat, shown, strict=False):
+            gain = gained.loc[family, topology]
+            _panel(axes, own, gain.baseline)
+            axes.set_title(f"{family}, {topology}: {gain.gain:.0f}×")
+            handles, labels = axes.get_legend_handles_labels()
+            legend |= dict(zip(labels, handles, strict=True))
         for axes in grid[:, 0]:
             axes.set_ylabel("bits per link")
         for axes in grid[-1]:
             axes.set_xlabel("rounds")
-        legend: dict[str, Any] = {}
-        for axes in grid.flat:
-            handles, labels = axes.get_legend_handles_labels()
-            legend |= dict(zip(labels, handles, strict=True))
-        n, m, gap = table.agents.iloc[0], table.hypotheses.iloc[0], table.gap.iloc[0]
-        small = (n, m) != (PAPER.fig4_agents, PAPER.fig2_hypotheses)
-        title = f"n = {n}, m = {m}, C₁ = {gap:g}, {table.seed.nunique()} seeds"
-        title += " (scaled down)" * small
+        title = size_label(n=table.agents.iloc[0], m=table.hypotheses.iloc[0])
+        title += f"; titles give batched gossip's gain in bits at period {LONG}"
         figure.legend(
             list(legend.values()), list(legend), loc="outside upper center", ncols=3, title=title
         )
-        successes = medians.groupby("rule", sort=False).converged.sum()
-        if never := "; ".join(successes.index[successes == 0]):
+        converged = (table.outcome == "converged").groupby(table.rule, sort=False).any()
+        if never := "; ".join(converged.index[~converged]):
             figure.supxlabel(f"Converged in no run: {never}.", fontsize=7)
+        figure.draw_without_rendering()
+        for axes, (_, points) in zip(grid.flat, shown, strict=False):
+            texts = [_short_name(point) for point in points.itertuples()]
+            colours = [_LOOKS[kind][1] for kind in points.kind]
+            plot.label_points(axes, points[["rounds", "bits"]].to_numpy(), texts, colours)
     return figure
 
 
+def _short_name(point: Any) -> str:
+    """What tells a point from the others of its kind."""
+    if point.period > 1:
+        return str(point.period)
+    if point.kind not in ("paper", "narrow"):
+        return ""
+    return point.rule.replace(":16", "").replace(", centred", " c").replace(", normalised", " n")
+
+
 def _panel(axes: Any, medians: pd.DataFrame, baseline: str) -> None:
-    for family, (label, colour, marker) in _LOOKS.items():
-        points = medians[medians.family == family].sort_values("period")
+    for kind, (label, colour, marker) in _LOOKS.items():
+        points = medians[medians.kind == kind].sort_values("period")
         axes.errorbar(
             points.rounds,
             points.bits,
@@ -237,22 +213,11 @@ def _panel(axes: Any, medians: pd.DataFrame, baseline: str) -> None:
             color=colour,
             marker=marker,
             linestyle="-" if (points.period > 1).all() else "",
-            linewidth=1.5 if family == "batched" else 0.7,
-            elinewidth=0.5,
+            linewidth=1.5 if kind == "batched" else 0.7,
+            elinewidth=0.4,
             label=label,
         )
-        periodic = points[points.period > 1]
-        for point in (periodic if family == "batched" else periodic.tail(1)).itertuples():
-            axes.annotate(
-                point.period,
-                (point.rounds, point.bits),
-                (3, 3),
-                textcoords="offset points",
-                color=colour,
-                fontsize=6,
-            )
     best = medians[medians.rule == baseline]
     axes.plot(best.rounds, best.bits, "o", ms=9, mfc="none", color=plot.BLUE, label="the baseline")
-    for rounds in medians.rounds[medians.family == "central"]:
-        axes.axvline(rounds, color=plot.GREY, linestyle=":", label="centralised Bayes")
-    axes.set(xscale="log", yscale="log")
+    axes.set(xscale="log", yscale="log", xmargin=0.17, ymargin=0.08)
+    axes.set_xlim(left=min(80, axes.get_xlim()[0]))  # so that two decades are labelled

@@ -1,7 +1,4 @@
-"""The share of bits that compression needs, as printed and with normalising in place.
-
-Its table holds every measurement behind the verdicts on the paper's numbers.
-"""
+"""How the saving depends on C₁, in the two cells for which the paper reports its least bits."""
 
 from typing import Any
 
@@ -9,86 +6,67 @@ import pandas as pd
 
 from cbl import plot
 from cbl.paper import cells
-from cbl.paper.cells import Series
-from cbl.paper.figures import fig2
+from cbl.paper.cells import Setting
+from cbl.paper.figures.numbers import FAMILY_COLOURS, least_omega
 from cbl.paper.figures.scaling import error_bars
-from cbl.paper.presets import GAP, OMEGAS, PAPER, TOPOLOGIES, Preset, preset_of
-from cbl.study.sweeping import TUNING_SEED, tabulate, trial, tuned
+from cbl.paper.presets import GAP, PAPER, PAPER_SHARES, Preset, preset_of, size_label
 from cbl.study.workshop import Workshop
 
 CAPTION = (
-    "How the saving depends on C₁, which the paper does not give: bits and rounds of top_k on the "
-    "torus, as multiples of full communication's, at an error of 1e-8 and with 95% intervals. "
-    "Dotted lines are the paper's numbers. Normalising μ in place is not in the printed algorithm."
+    "How the saving depends on the gap C₁, which the paper does not give: the share of full "
+    "communication's bits that top_k needs, with 95% intervals over the problems. Close problems "
+    "can have any gap; planted ones stand at their mean gap. Normalising μ in place is not in the "
+    "printed algorithm."
 )
-ERROR = 1e-5  # of the claim about Fig. 2
-_PRINTED_SHARES = {0.0025: 0.025, 0.1: 0.1}
+_GAPS = {"torus": (0.00625, GAP, 0.1, 0.25, 0.5), "path": (GAP, 0.1, 0.25, 0.5)}
 
 
 def table(preset: str | Preset = "quick", **running: Any) -> pd.DataFrame:
     size, workshop = preset_of(preset), Workshop(**running)
-    parts = [
-        cells.summarised(runs).assign(experiment=experiment)
-        for normalise in (False, True)
-        for experiment, runs in _experiments(size, workshop, normalise).items()
-    ]
-    return pd.concat(parts, ignore_index=True)
-
-
-def _experiments(size: Preset, workshop: Workshop, normalise: bool) -> dict[str, pd.DataFrame]:
-    """As printed, "cells" and "long path" are runs of Figs. 3 and 4, which a store gives back."""
-    n, m = size.fig4_agents, size.fig3_hypotheses
-
-    def line(kind: str, agents: int = n, hypotheses: int = m) -> Series:
-        runs = min(size.runs_on(kind), size.side_runs if normalise else size.runs)
-        return Series(kind, agents, hypotheses, runs, GAP, normalise)
-
-    lines = [line(kind) for kind in TOPOLOGIES]
-    lines += [line("torus", agents) for agents in size.fig3_agents if agents != n]
-    gaps = [Series("torus", n, m, size.side_runs, gap, normalise) for gap in size.gaps]
-    long_path = line("path", hypotheses=max(size.fig4_hypotheses))
-    return {
-        "operators": _operators(size, workshop, normalise),
-        "cells": cells.runs(lines, workshop),
-        "gaps": cells.runs(gaps, workshop, (0.1, max(min(OMEGAS), 1 / m))),
-        "long path": cells.runs(
-            [long_path], workshop, (0.1, 0.025, 0.0025) if normalise else OMEGAS
-        ),
-    }
-
-
-def _operators(size: Preset, workshop: Workshop, normalise: bool) -> pd.DataFrame:
-    """Fig. 2's torus on many sequences of observations, each to its first crossing of 1e-5."""
-    jobs = fig2.jobs(f"torus:{size.fig4_agents}", size.fig3_hypotheses, ERROR, normalise)
-    jobs = tuned(jobs, workshop, "paper", range(TUNING_SEED, TUNING_SEED + 3))
-    runs = tabulate([trial(job, seed) for job in jobs for seed in range(size.runs)], workshop)
-    return runs.assign(topology="torus", normalised=normalise)
+    parts = []
+    for kind, m in (("torus", size.hypotheses), ("path", max(size.fig4_hypotheses))):
+        settings = [
+            Setting(kind, size.agents, m, gap, normalise)
+            for normalise in (False, True)
+            for gap in (*_GAPS[kind], None)
+        ]
+        chosen = cells.top_k(settings, [least_omega(m)])
+        seeds = range(cells.FIRST_SEED, cells.FIRST_SEED + size.runs)
+        planted_gap = sum(chosen[-1].job(seed).built_problem().gap for seed in seeds) / len(seeds)
+        summary = cells.summarised(cells.measured(chosen, size, workshop))
+        parts.append(summary.fillna({"gap": planted_gap}))
+    return pd.concat(parts, ignore_index=True).assign(experiment="gaps")
 
 
 def draw(table: pd.DataFrame) -> plot.Picture:
-    rows = table[(table.experiment == "gaps") & (table.omega < 1)]
-    n, m = rows.agents.iloc[0], rows.hypotheses.iloc[0]
-    with plot.panels(1, 2, height=2.9) as (figure, ((left, right),)):
-        for (omega, normalised), line in rows.groupby(["omega", "normalised"]):
-            style = {
-                "color": plot.PURPLE if omega < 0.1 else plot.SKY,
-                "marker": "o" if omega < 0.1 else "s",
-                "linestyle": "--" if normalised else "-",
-                "mfc": "white" if normalised else None,
-            }
-            label = f"ω = {omega:g}, {'normalised' if normalised else 'as printed'}"
-            error_bars(left, line, "gap", "bits_ratio", label=label, **style)
-            error_bars(right, line, "gap", "rounds_ratio", **style)
-            if omega in _PRINTED_SHARES:
-                left.axhline(_PRINTED_SHARES[omega], color=style["color"], linestyle=":")
-        for axes, name in ((left, "bits"), (right, "rounds")):
+    keys = ["topology", "agents", "hypotheses", "omega"]
+    shown = list(table[(table.experiment == "gaps") & (table.omega < 1)].groupby(keys, sort=False))
+    with plot.panels(1, len(shown), height=2.9, sharey=True) as (figure, (row,)):
+        for axes, ((kind, n, m, omega), rows) in zip(row, shown, strict=True):
+            for (family, normalised), line in rows.groupby(["family", "normalised"]):
+                error_bars(
+                    axes,
+                    line,
+                    "gap",
+                    "bits_ratio",
+                    color=FAMILY_COLOURS[family],
+                    marker="o" if family == "planted" else "s",
+                    linestyle="--" if normalised else "-",
+                    mfc="white" if normalised else None,
+                    label=f"{family}, {'normalised' if normalised else 'as printed'}",
+                )
+            if n == PAPER.agents and (share := PAPER_SHARES.get((kind, m, omega))):
+                axes.axhline(share, color=plot.VERMILION, linestyle=":", label="the paper")
             axes.set(xscale="log", yscale="log", xlabel="gap C₁")
-            axes.set_ylabel(f"{name} ÷ those of full")
-            gaps = sorted(set(rows.gap))
+            axes.set_title(f"{kind}, ω = {omega:g}, m = {m:,}, {size_label(n=n)}")
+            gaps = sorted(set(rows.gap[rows.family == "close"]))
             axes.set_xticks(gaps, [f"{gap:g}" for gap in gaps])
             axes.set_xticks([], minor=True)
-            plot.label_short_log_axis(axes)
-        small = (n, m) != (PAPER.fig4_agents, PAPER.fig3_hypotheses)
-        title = f"torus, n = {n}, m = {m}" + " (scaled down)" * small
-        figure.legend(loc="outside upper center", ncols=4, title=title, columnspacing=1.2)
+        plot.label_short_log_axis(row[0])
+        row[0].yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        row[0].set_ylabel("share of full communication's bits")
+        legend = row[0].get_legend_handles_labels()
+        figure.legend(
+            *legend, loc="outside upper center", ncols=5, columnspacing=1, handletextpad=0.4
+        )
     return figure

@@ -7,23 +7,23 @@ from matplotlib.ticker import NullLocator
 
 from cbl import plot
 from cbl.paper import cells
-from cbl.paper.presets import GAP, PAPER, TOPOLOGIES, Preset
+from cbl.paper.presets import PAPER, PAPER_SHARES, TOPOLOGIES, Preset, size_label
 from cbl.study.workshop import Workshop
 
 METHOD = (
-    "Mean rounds and bits until every agent's belief in every θ ∉ Θ* is below 1e-8, under top_k "
-    "with k = ωm, rounded. Bars are 95% intervals over the observations; each size has one random "
-    f"problem, with C₁ = {GAP}. γ comes from a fine search on other seeds. The marks at the right "
-    "are full communication. A cross marks a cell with runs that diverged or hit their cap, "
-    "and gives their number."
+    "Mean rounds and bits until every agent's belief in every θ ∉ Θ* first falls below 1e-8, under "
+    "the algorithm as printed and top_k with k = ωm, rounded. Each run is on a planted problem of "
+    "its own, so the bars, which are 95% intervals, cover the draw of the problem. γ comes from a "
+    "fine search on other problems. Open marks are full communication. A star is a share of bits "
+    "that the paper reports, applied to our full communication at n = 100."
 )
 _MARKERS = "osD^v"
 _SHADES = ("#c9a227", "#35b779", "#21918c", "#3b528b", "#440154")  # ordered, also in grey
 
 
 def table(size: Preset, sizes: list[tuple[int, int]], **running: Any) -> pd.DataFrame:
-    lines = [cells.Series(kind, *nm, size.runs_on(kind)) for kind in TOPOLOGIES for nm in sizes]
-    return cells.summarised(cells.runs(lines, Workshop(**running)))
+    settings = [cells.Setting(kind, n, m) for kind in TOPOLOGIES for n, m in sizes]
+    return cells.summarised(cells.measured(cells.top_k(settings), size, Workshop(**running)))
 
 
 def draw(table: pd.DataFrame, varied: str) -> plot.Picture:
@@ -33,7 +33,7 @@ def draw(table: pd.DataFrame, varied: str) -> plot.Picture:
     topologies = list(table.groupby("topology", sort=False))
     with plot.panels(2, len(topologies), height=4.3, sharex=True) as (figure, grid):
         for part, (kind, rows), column in zip("abc", topologies, grid.T, strict=False):
-            column[0].set_title(f"({part}) {kind}, {rows.runs.min()} runs a cell")
+            column[0].set_title(f"({part}) {kind}\n{sample(rows)}")
             for axes, name in zip(column, ("rounds", "bits"), strict=True):
                 for j, (value, line) in enumerate(rows.groupby(varied)):
                     style = {"color": _SHADES[j % 5], "marker": _MARKERS[j % 5]}
@@ -53,21 +53,41 @@ def draw(table: pd.DataFrame, varied: str) -> plot.Picture:
                 axes.xaxis.set_minor_locator(NullLocator())
                 axes.set_xlim(table.omega.min() / 1.4, 1.4)
                 plot.label_short_log_axis(axes)
+            _mark_papers_shares(column[1], rows)
             column[1].set_xlabel("compression ratio ω")
         grid[0, 0].set_ylabel("rounds")
         grid[1, 0].set_ylabel("bits sent over the network")
-        small = fixed != (PAPER.fig3_hypotheses if varied == "agents" else PAPER.fig4_agents)
         figure.legend(
             *grid[0, 0].get_legend_handles_labels(),
             loc="outside upper center",
             ncols=5,
-            title=f"{other} = {fixed}" + " (scaled down from the paper's sizes)" * int(small),
+            title=f"{table.family.iloc[0]} problems, {size_label(**{other: fixed})}",
         )
     return figure
 
 
+def sample(rows: pd.DataFrame) -> str:
+    runs, problems = rows.runs.min(), rows.problems.min()
+    return f"{runs} runs a cell, on {'one problem' if problems == 1 else f'{problems} problems'}"
+
+
+def _mark_papers_shares(axes: Any, rows: pd.DataFrame) -> None:
+    full = rows[(rows.omega == 1) & (rows.agents == PAPER.agents)]
+    full_bits = full.set_index(["topology", "hypotheses"]).bits.to_dict()
+    marks = [
+        (omega, share * full_bits[kind, m], f"{100 * share:g}%", m)
+        for (kind, m, omega), share in PAPER_SHARES.items()
+        if (kind, m) in full_bits
+    ]
+    if marks:
+        omegas, bits, shares, (m, *_) = zip(*marks, strict=True)
+        text = f"the paper's {' and '.join(shares)}\nat n = {PAPER.agents}, m = {m:,}"
+        stars = axes.plot(omegas, bits, **plot.PAPER_MARK)
+        axes.legend(stars, [text], loc="upper left", fontsize=6, handlelength=0.8, frameon=True)
+
+
 def error_bars(axes: Any, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
-    """Means with their intervals, and a cross on each cell that has failed runs."""
+    """Means with their intervals, and a note on each cell whose runs were capped or diverged."""
     spread = rows[y] - rows[f"{y}_low"], rows[f"{y}_high"] - rows[y]
     axes.errorbar(rows[x], rows[y], spread, elinewidth=0.8, linewidth=1, **style)
     failed = rows.capped + rows.diverged
@@ -75,4 +95,5 @@ def error_bars(axes: Any, rows: pd.DataFrame, x: str, y: str, **style: Any) -> N
         if count:
             place = "data" if pd.notna(height) else ("data", "axes fraction")
             point = at, height if pd.notna(height) else 0.95
-            axes.annotate(f"×{count}", point, (3, 3), place, "offset points", color=plot.VERMILION)
+            style = {"color": plot.VERMILION, "size": 6.5}
+            axes.annotate(f"{count} failed", point, (3, 3), place, "offset points", **style)

@@ -1,10 +1,11 @@
-"""One self-contained page: the ledger, the bounds against runs, the figures and the numbers."""
+"""One self-contained page: the finding first, with the ledger, bounds and figures folded below."""
 
 import base64
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import jinja2
 import pandas as pd
@@ -13,83 +14,62 @@ from markupsafe import Markup
 
 import cbl
 from cbl.files.atomic import replacing
-from cbl.paper import empirical, figures, gallery
+from cbl.paper import empirical, figures, gallery, manifest
 from cbl.paper.claims import Findings
-from cbl.paper.figures import frontier
-from cbl.paper.presets import GAP, PAPER, Preset
+from cbl.paper.figures import frontier, numbers
+from cbl.paper.presets import GAP, PAPER, QUICK, Preset
 from cbl.plot import Picture
 
-# At the quick preset these say nothing about the paper's size, so the stored ones stand in.
-_ONLY_AT_SIZE = ("savings", "frontier")
-
-
-@dataclass(frozen=True)
-class Shown:
-    """A figure's table, and whether this run computed it or it came with the package."""
-
-    name: str
-    table: pd.DataFrame
-    stored: bool
-
-    @property
-    def caption(self) -> str:
-        return figures.module(self.name).CAPTION
-
-    @property
-    def picture(self) -> Picture:
-        return figures.module(self.name).draw(self.table)
+TITLE = "Compressed beliefs: the paper, checked"
+_LINE_BREAKS = set("=≤≥<>⟹⇒⟺→+−,")
 
 
 def computed_figures(preset: Preset) -> list[str]:
-    return [name for name in figures.NAMES if preset.name != "quick" or name not in _ONLY_AT_SIZE]
+    """Small runs say nothing about the paper's size, so the quick report shows stored ones."""
+    return ["table1", "fig1"] if preset == QUICK else list(figures.NAMES)
+
+
+def check_replaceable(out: Path, preset: Preset) -> None:
+    """Refuse to replace another program's page, or the report of a larger preset."""
+    page = out / "report.html"
+    if page.exists() and f"<title>{TITLE}</title>".encode() not in page.read_bytes():
+        raise ValueError(f"{page} is not a report that cbl made. Move it, or choose another --out")
+    manifest.check_replaceable(out, computed_figures(preset), preset.name)
 
 
 def reproduce(
     out: Path, preset: Preset, announce: Callable[[str], None], **running: Any
 ) -> Findings:
     """Check the ledger, compute the figures, and write them and report.html to `out`."""
+    check_replaceable(out, preset)
     command = f"cbl reproduce --preset {preset.name}"
     announce("Checking the ledger")
     findings = cbl.verify()
 
     announce("Measuring the lemmas against their bounds")
-    n, m = PAPER.fig4_agents, PAPER.fig2_hypotheses
+    n, m = PAPER.agents, PAPER.hypotheses
     rule = cbl.CompressedBeliefs(cbl.TopK(ratio=0.05))
     bounds = cbl.bounds(cbl.Problem.random(n, m, gap=GAP), cbl.Network.torus(n), rule)
 
-    shown: dict[str, list[Shown]] = {name: [] for name in figures.NAMES}
+    tables = {}
     for name in computed_figures(preset):
         announce(f"Computing {name}")
-        shown[name].append(
-            Shown(name, gallery.compute(name, preset, out, command, **running), False)
-        )
-    if preset.name == "quick":
-        for name in ("fig2", "fig3", "fig4", *_ONLY_AT_SIZE):
-            shown[name].append(Shown(name, gallery.read(name), True))
+        tables[name] = gallery.compute(name, preset, out, command, **running)
+    stored = [name for name in figures.NAMES if name not in tables]
+    tables |= {name: gallery.read(name) for name in stored}
+
+    announce("Measuring the paper's three numbers on new problems")
+    again = numbers.on_new_problems(tables["numbers"], **running)
 
     announce("Writing the report")
-    page = (
-        _environment()
-        .get_template("page.html")
-        .render(
-            command=command,
-            preset=preset,
-            findings=findings,
-            bounds=bounds,
-            shown=shown,
-            claims=empirical.assess(shown["savings"][0].table).groupby("id", sort=False),
-            rule=empirical.RULE,
-            gains=frontier.gains(shown["frontier"][0].table),
-            gap=GAP,
-            versions=gallery.versions(),
-        )
-    )
+    text = page(findings, tables, command=command, bounds=bounds, stored=stored, again=again)
+    check_replaceable(out, preset)
     with replacing(out / "report.html") as draft:
-        draft.write_text(page, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8")
     return findings
 
 
-def _environment() -> jinja2.Environment:
+def page(findings: Findings, tables: dict[str, pd.DataFrame], **context: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -97,12 +77,35 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
     )
     environment.filters |= {"math": _mathml, "embedded": _embedded, "number": _number}
-    return environment
+    environment.filters["percent"] = "{:.1%}".format
+    assessed = empirical.assess(tables["numbers"])
+    return environment.get_template("page.html").render(
+        title=TITLE,
+        findings=findings,
+        kinds=Counter(erratum.kind for erratum in findings.errata),
+        figures={name: figures.module(name) for name in tables},
+        tables=tables,
+        headline=numbers.headline(tables["numbers"]),
+        assessed=assessed,
+        tally=empirical.tally(assessed),
+        rule=empirical.RULE,
+        gains=frontier.gains(tables["frontier"]),
+        gap=GAP,
+        versions=gallery.versions(),
+        **context,
+    )
 
 
 def _mathml(latex: str) -> Markup:
-    """Browsers draw MathML themselves, so the page needs no script and no network."""
-    return Markup(convert(latex, display="block"))
+    """Browsers draw MathML with no script, but break no line in it. So a formula is set in
+    pieces, which end at its outermost relations, signs and commas, and wrap like words."""
+    pieces = [ElementTree.Element("math", displaystyle="true")]
+    for term in ElementTree.fromstring(convert(latex, xmlns=""))[0]:
+        pieces[-1].append(term)
+        if len(pieces[-1]) > 1 and (term.tag == "mspace" or term.text in _LINE_BREAKS):
+            pieces.append(ElementTree.Element("math", displaystyle="true"))
+    written = (ElementTree.tostring(piece, "unicode") for piece in pieces if len(piece))
+    return Markup("".join(written))
 
 
 def _embedded(picture: Picture) -> str:
@@ -110,10 +113,6 @@ def _embedded(picture: Picture) -> str:
 
 
 def _number(value: Any) -> str:
-    if pd.api.types.is_bool(value):
-        return "yes" if value else "no"
     if pd.isna(value):
         return "–"
-    if pd.api.types.is_number(value):
-        return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
-    return str(value)
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"

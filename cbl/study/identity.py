@@ -1,1 +1,0 @@
-ENGINE_VERSION = 1
