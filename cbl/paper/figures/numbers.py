@@ -27,9 +27,9 @@ from cbl.paper.presets import (
 from cbl.study.workshop import Workshop
 
 CAPTION = (
-    "Bits needed, as a share of full communication's, with 95% intervals over the problems. The "
-    "paper does not give its problems, so these are ours. We chose the planted family because it "
-    "comes near the paper: it shows what is attainable, not what the authors did."
+    "Bits needed, with 95% intervals over the problems. The paper does not give its problems, so "
+    "these are ours. We chose the planted family because it comes near the paper: it shows what is "
+    "attainable, not what the authors did. Normalising μ in place is not in the printed algorithm."
 )
 FAMILY_COLOURS = {"planted": plot.BLUE, "close": plot.GREY}
 
