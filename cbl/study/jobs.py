@@ -10,7 +10,6 @@ from cbl.problem.drawn import RandomProblem
 from cbl.progress import Progress
 from cbl.rules import Rule
 from cbl.simulate import DivergenceError, Simulation, Stop
-from cbl.simulate.feed import with_fixed_observations
 from cbl.study.tuning import NoStepFound, Race
 
 
@@ -42,18 +41,15 @@ class Job:
 
 @dataclass(frozen=True)
 class Trial(Job):
-    """One run. With `observation_seed`, `seed` moves the operator's draws alone."""
+    """One run."""
 
     seed: int
-    observation_seed: int | None = None
     history: bool = False
     observations: Any = None
 
     def __call__(self) -> dict[str, Any]:
         options = {"observations": self.observations, "record_every": 1 if self.history else None}
         problem = self.built_problem()
-        if self.observation_seed is not None:
-            problem = with_fixed_observations(problem, self.observation_seed)
         run = Simulation(problem, self.network, self.rule, self.stop, seed=self.seed, **options)
         gamma = getattr(run.rule, "gamma", None)
         try:
