@@ -28,8 +28,8 @@ class PlainTopK(cbl.Operator):
 
 
 def overhead(problem, network, rule):
-    """A whole run to 1e-8, against the same rounds on evidence drawn before, unwatched."""
-    rounds = cbl.run(problem, network, rule, until=1e-8).rounds
+    """A run to its first 1e-8, against the same rounds on evidence drawn before, unwatched."""
+    rounds = cbl.run(problem, network, rule, until=1e-8, stay=1).rounds
     block, _ = Simulation(problem, network, rule).feed.steps(0, rounds)
 
     def bare():
@@ -37,7 +37,9 @@ def overhead(problem, network, rule):
         run.status["stride"] = 0
         run.process.advance(block, run.monitor)
 
-    whole, alone = fastest(lambda: cbl.run(problem, network, rule, until=1e-8), bare, repeats=9)
+    whole, alone = fastest(
+        lambda: cbl.run(problem, network, rule, until=1e-8, stay=1), bare, repeats=9
+    )
     return 1 - alone / whole
 
 

@@ -13,9 +13,29 @@ from cbl.rules import Rule
 _TIE = 1e-12  # relative to the size of the sums: a smaller lead is rounding
 
 
-def add_evidence(total: np.ndarray, block: Block) -> None:
-    """total += every row that the block's steps use, as often as they use it."""
-    _add_rows(total, block.rows, np.bincount(block.index.ravel()))
+class EvidenceSum:
+    """The sum of all log-likelihoods so far. A table's rows are counted, and added when asked."""
+
+    def __init__(self, width: int) -> None:
+        self._sum, self._rows = np.zeros(width), np.zeros((0, width))
+        self._counts = np.zeros(0, np.int64)
+
+    def add(self, block: Block) -> None:
+        if block.rows is not self._rows:
+            self.total()
+            self._rows, self._counts = block.rows, np.zeros(len(block.rows), np.int64)
+        _count(self._counts, block.index)
+
+    def total(self) -> np.ndarray:
+        _add_rows(self._sum, self._rows, self._counts)
+        return self._sum.copy()
+
+
+@compiled
+def _count(counts: np.ndarray, index: np.ndarray) -> None:
+    for t in range(index.shape[0]):
+        for i in range(index.shape[1]):
+            counts[index[t, i]] += 1
 
 
 @compiled
@@ -23,6 +43,7 @@ def _add_rows(total: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> None:
     for j in range(counts.size):
         if counts[j]:
             add_scaled(total, float(counts[j]), rows[j])
+            counts[j] = 0
 
 
 def log_posterior(rule: Rule, n: int, log_prior: np.ndarray, evidence: np.ndarray) -> np.ndarray:

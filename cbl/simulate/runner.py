@@ -55,7 +55,7 @@ class Runner:
         self.problem, self.rule, self.process, self.feed = problem, rule, process, feed
         self.monitor, self.status, self.total = monitor, monitor.status[0], total
         self.rounds = 0
-        self.evidence = np.zeros(feed.width)
+        self.evidence = pooled.EvidenceSum(feed.width)
         entries = problem.agents * problem.hypotheses * rule.period
         self._block_steps = max(1, _FIRST_BLOCK // entries)
         self._crossing: Ending | None = None
@@ -88,7 +88,8 @@ class Runner:
         """Until all lead with the pooled evidence, or twice the silence brings them no closer."""
         n, m = self.total(self.problem.agents), self.problem.hypotheses
         log_prior = self.total(self.problem.log_prior.sum(axis=0))
-        posterior = pooled.log_posterior(self.rule, n, log_prior, self.total(self.evidence[:m]))
+        evidence = self.total(self.evidence.total()[:m])
+        posterior = pooled.log_posterior(self.rule, n, log_prior, evidence)
         self.monitor.await_leaders(pooled.leaders(posterior), m)
         self.process.watch(self.monitor)
         start, silence, before = self.rounds, _GRACE * (n + m) * self.rule.period, np.inf
@@ -124,7 +125,7 @@ class Runner:
         while done < len(index) and not self.finished:
             self.process.advance(Block(rows, index[done:]), self.monitor)
             taken = int(status["step"]) - first
-            pooled.add_evidence(self.evidence, Block(rows, index[done:taken]))
+            self.evidence.add(Block(rows, index[done:taken]))
             done, self.rounds = taken, (first + taken) * self.rule.period
             self._keep_crossing()
         return done
@@ -151,7 +152,7 @@ class Runner:
         points = self.monitor.history[: self.status["points"] + 1].copy()
         if points[-2]["step"] == points[-1]["step"]:
             points = points[:-1]
-        evidence, met = self.evidence[: self.problem.hypotheses].copy(), self.status["met_since"]
+        evidence, met = self.evidence.total()[: self.problem.hypotheses], self.status["met_since"]
         met_since = None if met < 0 else int(met) * self.rule.period
         return Ending(self.rounds, points, log_weights, evidence, met_since)
 
