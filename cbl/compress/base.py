@@ -42,15 +42,12 @@ class Operator(ABC):
             holders = (j for j, base in enumerate(cls.__mro__) if name in vars(base))
             return next(holders, len(cls.__mro__))
 
-        cls.is_compiled = cls.row_function is not None and depth("row_function") <= depth(
-            "compress"
-        )
-        cls.has_compiled_code = cls.is_compiled and depth("code") <= min(
-            map(depth, ("pack", "bits"))
-        )
+        kernel, code = depth("row_function"), depth("code")
+        cls.is_compiled = cls.row_function is not None and kernel <= depth("compress")
+        cls.has_compiled_code = cls.is_compiled and code <= min(depth("pack"), depth("bits"))
         if cls.row_function is not None and not cls.is_compiled:
             for name in ("deterministic", "label"):
-                if depth(name) >= depth("row_function"):
+                if depth(name) >= kernel:
                     setattr(cls, name, vars(Operator)[name])
 
     @abstractmethod

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from cbl.files import table as tables
+from cbl.files import rows
 from cbl.files.atomic import replacing
 from cbl.files.names import plain
 from cbl.files.opening import check_version, read_arrays, read_text
+from cbl.files.table import Table
 
 FORMAT, VERSION = "compressed-beliefs result", 2
 SUFFIXES = (".npz", ".json", ".csv")
@@ -113,9 +114,9 @@ def _all_int(names: list[Any]) -> bool:
 
 def _read_table(file: Path) -> dict[str, Any]:
     columns = ["agent", "hypothesis", "log_belief", "run"]
-    text = read_text(file, tables.MOST_MEGABYTES)
+    text = read_text(file, rows.MOST_MEGABYTES)
     untouched = text.startswith("agent,")  # then a semicolon is part of a name
-    table = tables.Table.parse(text, "," if untouched else None).under(columns).filled()
+    table = Table.parse(text, "," if untouched else None).under(columns).filled()
     agent, hypothesis, log_belief, record = table.columns(columns)
     run = _checked(max(table.cells[:, record]))
     agents, hypotheses = (list(dict.fromkeys(table.cells[:, j])) for j in (agent, hypothesis))

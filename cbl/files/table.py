@@ -14,7 +14,6 @@ from typing import Any, Self
 import numpy as np
 
 from cbl.files.names import factorised, is_whole, key, listed, locate, unplaced
-from cbl.files.rows import MOST_MEGABYTES as MOST_MEGABYTES
 from cbl.files.rows import check_cells, split, table_text
 
 HEAD = 50  # rows in which a header is looked for

@@ -131,7 +131,7 @@ def _cheaper(cell: Cell) -> Cell:
 
 
 def _omega(cell: Any) -> float:
-    return cell.rule.operator.omega(cell.setting.hypotheses)
+    return cell.rule.omega(cell.setting.hypotheses)
 
 
 def run(

@@ -13,7 +13,7 @@ from cbl.progress import Progress
 from cbl.rules.base import Process, Rule
 from cbl.simulate import pooled
 from cbl.simulate.feed import Feed
-from cbl.simulate.stop import Stop
+from cbl.simulate.stop import Stop, next_message
 
 _BLOCK_SECONDS = 0.05  # compiled code cannot be interrupted, so it runs in blocks this short
 _FIRST_BLOCK = 2**15  # entries of state to update; small enough even for a Python operator
@@ -71,7 +71,7 @@ class Runner:
         period = self.rule.period
         if stop.settle:  # the last message then carries the rounds that do not fill a period
             self.feed.end = min(self.feed.end, last_round)
-        self.advance(last_round + -last_round % period if stop.settle else last_round, bar)
+        self.advance(next_message(last_round, period) if stop.settle else last_round, bar)
         if self.finished:
             return (self._crossing or self.ending())._replace(converged=True)
         if not stop.settle:
@@ -81,7 +81,7 @@ class Runner:
         if stop.settle is True:
             self._settle(observed + stop.max_rounds, bar)
         else:
-            self.advance(observed + stop.settle + -stop.settle % period, bar)
+            self.advance(next_message(observed + stop.settle, period), bar)
         return self.ending()._replace(met_since=met_since, silent_rounds=self.rounds - observed)
 
     def _settle(self, last_round: int, bar: Progress | None) -> None:

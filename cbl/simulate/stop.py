@@ -13,6 +13,11 @@ UNTIL = 1e-8  # the paper's ε
 ERRORS = ("belief", "distance")
 
 
+def next_message(rounds: int, period: int) -> int:
+    """The first multiple of the period from this round on."""
+    return rounds + -rounds % period
+
+
 @dataclass(frozen=True)
 class Stop:
     """The keywords of `cbl.run` that end a run, checked."""
@@ -50,7 +55,7 @@ class Stop:
 
     def length(self, recorded: int | None, period: int) -> int | None:
         """The rounds asked for, or else up to the message that has the last recorded round."""
-        available = None if recorded is None else recorded + -recorded % period
+        available = None if recorded is None else next_message(recorded, period)
         if self.rounds is None:
             return available
         if available is not None and self.rounds > available:
