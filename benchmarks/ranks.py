@@ -14,9 +14,8 @@ import time
 
 import cbl
 from cbl.deploy import mpi
-from cbl.deploy.team import team
+from cbl.deploy.mpi.communicator import world
 
-TARGET = 1.6
 RULE = cbl.CompressedBeliefs(cbl.TopK(5), gamma=0.01)
 
 
@@ -26,7 +25,7 @@ def setting(agents):
 
 def on_ranks(agents, rounds):
     mpi.run(lambda: setting(16), rounds=3)  # loads the compiled code
-    given = setting(agents) if team().rank == 0 else None
+    given = setting(agents) if world().rank == 0 else None
     began = time.perf_counter()
     result = mpi.run(lambda: given, rounds=rounds, progress=False)
     seconds = time.perf_counter() - began
@@ -52,7 +51,7 @@ def main():
     if abs(total - other_total) > 1e-9 * abs(total):
         sys.exit(f"the results differ: the log-beliefs sum to {total!r} and {other_total!r}")
     print(f"torus:{options.agents}, 100 hypotheses, {RULE.label}, {options.rounds} rounds")
-    print(f"1 rank {one:.2f} s, 2 ranks {two:.2f} s: {one / two:.2f}x (target {TARGET}x)")
+    print(f"1 rank {one:.2f} s, 2 ranks {two:.2f} s: {one / two:.2f}x")
 
 
 if __name__ == "__main__":

@@ -30,12 +30,12 @@ class PlainTopK(cbl.Operator):
 def overhead(problem, network, rule):
     """A run to its first 1e-8, against the same rounds on evidence drawn before, unwatched."""
     rounds = cbl.run(problem, network, rule, until=1e-8, stay=1).rounds
-    block, _ = Simulation(problem, network, rule).feed.steps(0, rounds)
+    block, _ = Simulation(problem, network, rule).feed.steps(0, rounds, np.inf)
 
     def bare():
         run = Simulation(problem, network, rule)
         run.status["stride"] = 0
-        run.process.advance(block, run.monitor)
+        run.stepper.advance(block, run.monitor)
 
     whole, alone = fastest(
         lambda: cbl.run(problem, network, rule, until=1e-8, stay=1), bare, repeats=9

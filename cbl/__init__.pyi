@@ -1,3 +1,6 @@
+from . import plot as plot
+from .analysis.bounds import bounds as bounds
+from .analysis.check import check as check
 from .compress import QSGD as QSGD
 from .compress import DeterministicQSGD as DeterministicQSGD
 from .compress import Full as Full
@@ -10,8 +13,6 @@ from .compress import ScaledSign as ScaledSign
 from .compress import TopK as TopK
 from .deploy import Agent as Agent
 from .network import Network as Network
-from .paper.bounds import bounds as bounds
-from .paper.checks import check as check
 from .paper.claims import verify as verify
 from .problem import ContinuousProblem as ContinuousProblem
 from .problem import Problem as Problem

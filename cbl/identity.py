@@ -52,11 +52,11 @@ class Description:
         self._enclosing: list[int] = []
         self._code: dict[Any, int] = {}
         try:
-            self.text = json.dumps(self._plain(value), separators=(",", ":"))
+            self.text = json.dumps(self._as_json(value), separators=(",", ":"))
         except Exception as error:  # any object's own __reduce__ may refuse in its own way
             raise Opaque(str(error)) from error
 
-    def _plain(self, value: Any) -> Any:
+    def _as_json(self, value: Any) -> Any:
         if value is None or isinstance(value, int | float | str):
             return value
         if isinstance(value, type | FunctionType | ModuleType):
@@ -64,39 +64,39 @@ class Description:
         if id(value) in self._enclosing:
             return self._enclosing.index(id(value))
         self._enclosing.append(id(value))
-        plain = self._of_data(value)
+        as_json = self._of_data(value)
         self._enclosing.pop()
-        return plain
+        return as_json
 
     def _of_data(self, value: Any) -> Any:
-        plain = self._plain
+        as_json = self._as_json
         if isinstance(getattr(type(value), "fingerprint", None), cached_property):
-            return [plain(type(value)), value.fingerprint]
+            return [as_json(type(value)), value.fingerprint]
         match value:
             case np.ma.MaskedArray():
-                return plain([value.data, np.ma.getmaskarray(value)])
+                return as_json([value.data, np.ma.getmaskarray(value)])
             case np.ndarray() | np.generic() if not value.dtype.hasobject:
                 return [str(value.dtype), value.shape, digest(value.tobytes())]
             case list() | tuple():
-                return [plain(item) for item in value]
+                return [as_json(item) for item in value]
             case set() | frozenset():
-                return sorted(map(plain, value), key=str)
+                return sorted(map(as_json, value), key=str)
             case dict():
-                return [[plain(name), plain(item)] for name, item in value.items()]
+                return [[as_json(name), as_json(item)] for name, item in value.items()]
             case bytes():
                 return digest(value)
             case CodeType():
-                return plain([value.co_code, value.co_consts, value.co_names])
+                return as_json([value.co_code, value.co_consts, value.co_names])
             case property():
-                return plain(value.fget)
+                return as_json(value.fget)
             case cached_property():
-                return plain(value.func)
+                return as_json(value.func)
             case object(__wrapped__=wrapped):  # a static method, a cache or a compiled function
-                return plain([wrapped, getattr(value, "targetoptions", None)])
+                return as_json([wrapped, getattr(value, "targetoptions", None)])
         recipe = value.__reduce_ex__(2)
         if isinstance(recipe, str):
             return recipe
-        return plain([part if i < 3 else list(part or ()) for i, part in enumerate(recipe[:5])])
+        return as_json([part if i < 3 else list(part or ()) for i, part in enumerate(recipe[:5])])
 
     def _of_code(self, value: Any) -> Any:
         if isinstance(value, ModuleType):
@@ -106,14 +106,14 @@ class Description:
             module = getattr(value, "__globals__", {}).get("__name__", value.__module__) or ""
         wrapped = vars(value).get("__wrapped__")
         if _within(module, self.trusted) or module.partition(".")[0] in _STANDARD:
-            return [name, self._plain(wrapped)] if wrapped else name
+            return [name, self._as_json(wrapped)] if wrapped else name
         self.foreign = True
         if installation := _installation(module):
-            return [name, *installation, self._plain(wrapped)]
+            return [name, *installation, self._as_json(wrapped)]
         if value in self._code:
             return self._code[value]
         self._code[value] = len(self._code)
-        return [name, digest(json.dumps(self._plain(_parts(value))))]
+        return [name, digest(json.dumps(self._as_json(_parts(value))))]
 
 
 def _parts(value: Any) -> list[Any]:

@@ -13,7 +13,7 @@ from scipy import stats
 
 import cbl
 from cbl.deploy import mpi
-from cbl.deploy.team import team
+from cbl.deploy.mpi.communicator import world
 
 TOP = RULES["top"]
 
@@ -74,7 +74,7 @@ class Raises(RandomHalf):
 
     def compress(self, x, rng):
         self.calls += 1
-        if self.calls > 20 and self.rank in (None, team().rank - team().size, team().rank):
+        if self.calls > 20 and self.rank in (None, world().rank - world().size, world().rank):
             raise self.error("no more", 1)
         return super().compress(x, rng)
 
@@ -161,8 +161,8 @@ def spied_on():
 
 
 if __name__ == "__main__":
-    cases = RUNS | (FAILURES if team().size == 3 else {})
+    cases = RUNS | (FAILURES if world().size == 3 else {})
     outcomes = {name: outcome(*case[:2]) for name, case in cases.items()}
     mpi.run(spied_on, rounds=2)
     outcomes["called setup"], outcomes["kept the table"] = Spy.table is not None, Spy.kept
-    (Path(sys.argv[1]) / str(team().rank)).write_bytes(pickle.dumps(outcomes))
+    (Path(sys.argv[1]) / str(world().rank)).write_bytes(pickle.dumps(outcomes))

@@ -23,7 +23,13 @@ _Sides = list[tuple[Fraction, Fraction]]
 
 @dataclass(frozen=True)
 class Certificate:
-    """If it is not `proved` and has no `counterexample`, the question is left open."""
+    """If it is not `proved` and has no `counterexample`, the question is left open.
+
+    Example:
+        >>> x = sympy.Symbol("x")
+        >>> nonnegative(x - 1, {x: (0, 1)}).counterexample
+        {x: 1/2}
+    """
 
     proved: bool
     coefficients: int  # Bernstein coefficients of the numerator, on the whole box
@@ -38,12 +44,19 @@ class Certificate:
 def nonnegative(expression: Any, box: Box, most_boxes: int = 400) -> Certificate:
     """Is the expression ≥ 0 wherever it is defined on the closed box?
 
-    It must be a rational function of the box's symbols, with rational coefficients, whose
-    denominator does not change sign. A counterexample is a point inside the box.
+    Args:
+        expression: A rational function of the box's symbols, with rational coefficients, whose
+            denominator does not change sign.
+        box: The rational ends of each symbol's range.
+        most_boxes: After examining this many parts of it, the question is left open.
 
-    >>> x = sympy.Symbol("x")
-    >>> nonnegative(x**2 - x + sympy.Rational(1, 3), {x: (0, 1)}).proved
-    True
+    Returns:
+        A `Certificate`. A counterexample is a point inside the box.
+
+    Example:
+        >>> x = sympy.Symbol("x")
+        >>> nonnegative(x**2 - x + sympy.Rational(1, 3), {x: (0, 1)}).proved
+        True
     """
     expression, sides = sympy.sympify(expression, strict=True), _sides(box)
     if expression.has(sympy.Float):

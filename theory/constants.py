@@ -54,6 +54,11 @@ class PaperConstants(_Constants):
 
     `rate` is 1 − η and `rate_valid` is 1 − `eta_valid`, with all their digits.
     `eq6` is the number of rounds that Eq. 6 asks for, to reach `epsilon`.
+
+    Example:
+        >>> at = {"n": 4, "m": 4, "delta": 1, "beta": 1, "omega": 1, "alpha": 0.1, "c1": 0.1}
+        >>> list(theory.paper_constants(**at).as_dict())[:3]
+        ['gamma', 'eta', 'eta_valid']
     """
 
     gamma: Value = _constant("step", r"\gamma^*")
@@ -77,7 +82,13 @@ class PaperConstants(_Constants):
 
 @dataclass(frozen=True)
 class SharpConstants(_Constants):
-    """The sharper constants at the step `gamma`. docs/theory.md proves them; not peer-reviewed."""
+    """The sharper constants at the step `gamma`. docs/theory.md proves them; not peer-reviewed.
+
+    Example:
+        >>> at = {"n": 4, "m": 4, "delta": 1, "beta": 1, "omega": 1, "alpha": 0.1, "c1": 0.1}
+        >>> theory.sharp_constants(**at).G1
+        0.0
+    """
 
     gamma: Value = _constant("step", r"\gamma")
     gamma_dagger: Value = _constant("gamma_dagger", r"\gamma^\dagger")
@@ -107,7 +118,23 @@ def paper_constants(
     rho: Value = Fraction(1, 20),
     epsilon: Value = Fraction(1, 10**5),
 ) -> PaperConstants:
-    """The constants as the paper prints them: exact if every input is rational, else floats."""
+    """The constants as the paper prints them: exact if every input is rational, else floats.
+
+    Args:
+        n, m: The numbers of agents and hypotheses.
+        delta, beta: The network's δ and β.
+        omega: The operator's ω.
+        alpha, c1: The problem's α and C₁.
+        rho, epsilon: The probability of failure, and the error of Eq. 6.
+
+    Returns:
+        `PaperConstants`.
+
+    Example:
+        >>> at = {"n": 4, "m": 4, "delta": 1, "beta": 1, "omega": 1, "alpha": 0.1, "c1": 0.1}
+        >>> round(1 / theory.paper_constants(**at).gamma)
+        38
+    """
     setting = checked(
         n=n, m=m, delta=delta, beta=beta, omega=omega, alpha=alpha, c1=c1, rho=rho, epsilon=epsilon
     )
@@ -128,7 +155,24 @@ def sharp_constants(
     epsilon: Value = Fraction(1, 10**5),
     gamma: Value | str | None = None,
 ) -> SharpConstants:
-    """The sharper constants at γ†, or at a `gamma` (a number or a name) with γβ ≤ 1 and q > 0."""
+    """The sharper constants: exact if every input is rational, else floats.
+
+    Args:
+        n, m: The numbers of agents and hypotheses.
+        delta, beta: The network's δ and β.
+        omega: The operator's ω.
+        alpha, c1: The problem's α and C₁.
+        rho, epsilon: The probability of failure, and the error of Eq. 6.
+        gamma: A number or a name, with γβ ≤ 1 and q > 0. By default it is γ†.
+
+    Returns:
+        `SharpConstants`.
+
+    Example:
+        >>> at = {"n": 4, "m": 4, "delta": 1, "beta": 1, "omega": 1, "alpha": 0.1, "c1": 0.1}
+        >>> theory.sharp_constants(**at).C2 < theory.paper_constants(**at).C2
+        True
+    """
     gamma = "dagger" if gamma is None else gamma
     number = {} if isinstance(gamma, str) else {"gamma": gamma}
     network = {"n": n, "delta": delta, "beta": beta}

@@ -19,7 +19,18 @@ _DRAWS_AT_ONCE = 4  # small enough to stay in the processor's cache
 
 
 def transform(rows: np.ndarray) -> np.ndarray:
-    """The fast Walsh–Hadamard transform of each row; exact on integers."""
+    """The fast Walsh–Hadamard transform; exact on integers.
+
+    Args:
+        rows: Each has a power of 2 for its length.
+
+    Returns:
+        The transform of each.
+
+    Example:
+        >>> transform(np.array([[1, 1, 1, 1], [1, 0, 0, 0]])).tolist()
+        [[4, 0, 0, 0], [1, 1, 1, 1]]
+    """
     half = rows.shape[1] // 2
     for _ in range(half.bit_length()):
         even, odd = rows[:, 0::2], rows[:, 1::2]
@@ -29,6 +40,18 @@ def transform(rows: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Example:
+    """The problem that this module describes.
+
+    Args:
+        signals: K, a power of 2.
+        log_odds, tilt: log(p/(1 − p)), and the tilt of the truth.
+        rho: The ρ at which Theorem 2 is tried.
+
+    Example:
+        >>> Example(signals=8).setting["m"]
+        7
+    """
+
     signals: int = 2**14
     log_odds: float = 100 * math.log(10)
     tilt: float = 1e-7

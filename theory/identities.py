@@ -13,7 +13,16 @@ TOLERANCE = 1e-10  # on the first three, which are relative to the largest log-b
 
 @dataclass(frozen=True)
 class Residuals:
-    """One number for each round, which is zero if the engine is right."""
+    """One number for each round, which is zero if the engine is right.
+
+    Example:
+        >>> from types import SimpleNamespace
+        >>> Y0, A = np.array([[4.0, 0], [0, 0]]), np.full((2, 2), 0.5)
+        >>> silent = [SimpleNamespace(Y=Y0, H=0 * Y0, G=0 * Y0)] * 2  # an engine that sends nothing
+        >>> path = list(theory.trajectory.errors(Y0, silent, A, gamma=1))
+        >>> residuals(path, A, gamma=1, omega=0.5).mean.tolist()
+        [0.0, 0.0]
+    """
 
     mean: np.ndarray  # the columns of X have mean zero
     recursion: np.ndarray  # Xᵗ⁺¹ = B Xᵗ + γW Eᵗ
@@ -24,6 +33,24 @@ class Residuals:
 def residuals(
     rounds: Iterable[Errors], A: Any, gamma: float, omega: float, k: int | None = None
 ) -> Residuals:
+    """Check an engine's rounds.
+
+    Args:
+        rounds: What `trajectory.errors` gives.
+        A, gamma, omega: The mixing matrix, γ and ω.
+        k: The entries in a message, for a sparsifier.
+
+    Returns:
+        `Residuals`.
+
+    Example:
+        >>> from types import SimpleNamespace
+        >>> Y0, A = np.array([[4.0, 0], [0, 0]]), np.full((2, 2), 0.5)
+        >>> silent = [SimpleNamespace(Y=Y0, H=0 * Y0, G=0 * Y0)] * 2  # an engine that sends nothing
+        >>> path = list(theory.trajectory.errors(Y0, silent, A, gamma=1))
+        >>> residuals(path, A, gamma=1, omega=0.75).contraction.tolist()
+        [0.5, 0.5]
+    """
     rows = []
     for now in rounds:
         scale = max(abs(now.Y).max(), abs(now.next_Y).max()) or 1.0

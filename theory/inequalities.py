@@ -19,7 +19,17 @@ Setting = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Comparison:
-    """`measured` should not exceed `bound`. Before the round `informative_from` that is no news."""
+    """A measurement beside its bound.
+
+    Attributes:
+        rounds, measured, bound: In each round, `measured` should not exceed `bound`.
+        informative_from: Before this round, that is no news.
+
+    Example:
+        >>> found = Comparison(np.array([1, 2]), np.array([1, 3]), np.array([4, 4]), 100)
+        >>> found.tightest, found.vacuous
+        (1, True)
+    """
 
     rounds: np.ndarray
     measured: np.ndarray
@@ -37,29 +47,103 @@ class Comparison:
 
 
 def lemma_1(run: Moments, setting: Setting) -> Comparison:
-    """‖Zᵗ‖ < R."""
+    """‖Zᵗ‖ < R.
+
+    Args:
+        run, setting: As this module describes them.
+
+    Returns:
+        A `Comparison`.
+
+    Example:
+        >>> at = dict(n=2, m=2, delta=1, beta=1, omega=0.5, alpha=0.1, gamma=0.01, c1=0.1, rho=0.1)
+        >>> G = np.log([[[0.9, 0.1], [0.4, 0.6]]] * 9)
+        >>> run = theory.rand_k.moments(G[0], G, np.full((2, 2), 0.5), gamma=0.01, omega=0.5)
+        >>> round(float(lemma_1(run, at).bound[0]))
+        1842
+    """
     return _increment(run, setting, symbolic.R)
 
 
 def increment(run: Moments, setting: Setting, centred: bool = False) -> Comparison:
-    """‖Zᵗ‖ ≤ R′, if γβ ≤ 1."""
+    """‖Zᵗ‖ ≤ R′, if γβ ≤ 1.
+
+    Args:
+        run, setting: As this module describes them.
+        centred: Whether the rule centres its evidence.
+
+    Returns:
+        A `Comparison`.
+
+    Example:
+        >>> at = dict(n=2, m=2, delta=1, beta=1, omega=0.5, alpha=0.1, gamma=0.01, c1=0.1, rho=0.1)
+        >>> G = np.log([[[0.9, 0.1], [0.4, 0.6]]] * 9)
+        >>> run = theory.rand_k.moments(G[0], G, np.full((2, 2), 0.5), gamma=0.01, omega=0.5)
+        >>> round(float(increment(run, at).bound[0]), 1)
+        7.3
+    """
     return _increment(run, setting, symbolic.R_centred if centred else symbolic.R_sharp)
 
 
 def lemma_2(run: Moments, setting: Setting, valid: bool = False) -> Comparison:
-    """eₜ ≤ η eₜ₋₁ + L zₜ, with the printed η or with the one that is valid at γ*."""
+    """eₜ ≤ η eₜ₋₁ + L zₜ.
+
+    Args:
+        run, setting: As this module describes them.
+        valid: Take the η that is valid at γ*, and not the printed one.
+
+    Returns:
+        A `Comparison`.
+
+    Example:
+        >>> at = dict(n=2, m=2, delta=1, beta=1, omega=0.5, alpha=0.1, gamma=0.01, c1=0.1, rho=0.1)
+        >>> G = np.log([[[0.9, 0.1], [0.4, 0.6]]] * 9)
+        >>> run = theory.rand_k.moments(G[0], G, np.full((2, 2), 0.5), gamma=0.01, omega=0.5)
+        >>> found = lemma_2(run, at, valid=True)
+        >>> bool((found.measured <= found.bound).all())
+        True
+    """
     rate = symbolic.rate_valid if valid else symbolic.rate
     return _one_step(run, setting, rate, symbolic.L, weight=1)
 
 
 def contraction(run: Moments, setting: Setting) -> Comparison:
-    """Vₜ ≤ (1 − 1.5γδ) Vₜ₋₁ + L′ zₜ, if γ ≤ ω/8β."""
+    """Vₜ ≤ (1 − 1.5γδ) Vₜ₋₁ + L′ zₜ, if γ ≤ ω/8β.
+
+    Args:
+        run, setting: As this module describes them.
+
+    Returns:
+        A `Comparison`.
+
+    Example:
+        >>> at = dict(n=2, m=2, delta=1, beta=1, omega=0.5, alpha=0.1, gamma=0.01, c1=0.1, rho=0.1)
+        >>> G = np.log([[[0.9, 0.1], [0.4, 0.6]]] * 9)
+        >>> run = theory.rand_k.moments(G[0], G, np.full((2, 2), 0.5), gamma=0.01, omega=0.5)
+        >>> found = contraction(run, at)
+        >>> bool((found.measured <= found.bound).all())
+        True
+    """
     weight = 1 / (1 - setting["omega"] / 2)
     return _one_step(run, setting, symbolic.rate_sharp, symbolic.L_sharp, weight)
 
 
 def eq_13(run: Moments, setting: Setting) -> Comparison:
-    """eₜ ≤ ηᵗ e₀ + L R² (1 − ηᵗ)/(1 − η)."""
+    """eₜ ≤ ηᵗ e₀ + L R² (1 − ηᵗ)/(1 − η).
+
+    Args:
+        run, setting: As this module describes them.
+
+    Returns:
+        A `Comparison`.
+
+    Example:
+        >>> at = dict(n=2, m=2, delta=1, beta=1, omega=0.5, alpha=0.1, gamma=0.01, c1=0.1, rho=0.1)
+        >>> G = np.log([[[0.9, 0.1], [0.4, 0.6]]] * 9)
+        >>> run = theory.rand_k.moments(G[0], G, np.full((2, 2), 0.5), gamma=0.01, omega=0.5)
+        >>> eq_13(run, at).vacuous
+        True
+    """
     rate, L, R = (evaluate(x, **setting) for x in (symbolic.rate, symbolic.L, symbolic.R))
     t = np.arange(1, len(run.z))
     forgotten = -np.expm1(t * np.log1p(-rate))
@@ -69,23 +153,69 @@ def eq_13(run: Moments, setting: Setting) -> Comparison:
 
 
 def lemma_3(run: Moments, setting: Setting, sharper: bool = False) -> Comparison:
-    """Every entry of |𝔼Xᵗ| is at most G₁, or G₁′."""
+    """Every entry of |𝔼Xᵗ| is at most G₁.
+
+    Args:
+        run, setting: As this module describes them.
+        sharper: Take G₁′.
+
+    Returns:
+        A `Comparison`.
+
+    Example:
+        >>> at = dict(n=2, m=2, delta=1, beta=1, omega=0.5, alpha=0.1, gamma=0.01, c1=0.1, rho=0.1)
+        >>> G = np.log([[[0.9, 0.1], [0.4, 0.6]]] * 9)
+        >>> run = theory.rand_k.moments(G[0], G, np.full((2, 2), 0.5), gamma=0.01, omega=0.5)
+        >>> bool(lemma_3(run, at, sharper=True).bound[0] < lemma_3(run, at).bound[0])
+        True
+    """
     bound = evaluate(symbolic.G1_sharp if sharper else symbolic.G1, **setting)
     start = bound / evaluate(symbolic.a, **setting) - 1
     # At a tiny γ the error is itself tiny, so it is kept whole unless it is all rounding.
-    real = run.bias > run.rounding / np.sqrt(setting["n"] * setting["m"])
-    return _constant(run.bias * real, bound, start)
+    beyond_rounding = run.bias > run.rounding / np.sqrt(setting["n"] * setting["m"])
+    return _constant(run.bias * beyond_rounding, bound, start)
 
 
 def tracking(run: Moments, setting: Setting, residual: bool = False) -> Comparison:
-    """√𝔼‖Xᵗ‖² ≤ G₁′, or for the residual √𝔼‖Eᵗ‖² ≤ Ē, if γβ ≤ 1 and q > 0."""
+    """√𝔼‖Xᵗ‖² ≤ G₁′, if γβ ≤ 1 and q > 0.
+
+    Args:
+        run, setting: As this module describes them.
+        residual: Compare √𝔼‖Eᵗ‖² with Ē instead.
+
+    Returns:
+        A `Comparison`.
+
+    Example:
+        >>> at = dict(n=2, m=2, delta=1, beta=1, omega=0.5, alpha=0.1, gamma=0.01, c1=0.1, rho=0.1)
+        >>> G = np.log([[[0.9, 0.1], [0.4, 0.6]]] * 9)
+        >>> run = theory.rand_k.moments(G[0], G, np.full((2, 2), 0.5), gamma=0.01, omega=0.5)
+        >>> found = tracking(run, at)
+        >>> bool((found.measured <= found.bound).all())
+        True
+    """
     bound = evaluate(symbolic.E_sharp if residual else symbolic.G1_sharp, **setting)
     measured = _clear_of_rounding(run, np.sqrt(run.e if residual else run.x))
     return _constant(measured, bound, _rounds_to_reach(bound, setting))
 
 
 def theorem_2(run: Moments, setting: Setting, sharper: bool = False) -> Comparison:
-    """𝔼 log μ̃ + tC₁/2 ≤ C₂ from round T on. Until the line falls below zero it says nothing."""
+    """𝔼 log μ̃ + tC₁/2 ≤ C₂ from round T on. Until the line falls below zero it says nothing.
+
+    Args:
+        run, setting: As this module describes them.
+        sharper: Take C₂′ and T′.
+
+    Returns:
+        A `Comparison`.
+
+    Example:
+        >>> at = dict(n=2, m=2, delta=1, beta=1, omega=0.5, alpha=0.1, gamma=0.01, c1=0.1, rho=0.1)
+        >>> G = np.log([[[0.9, 0.1], [0.4, 0.6]]] * 9)
+        >>> run = theory.rand_k.moments(G[0], G, np.full((2, 2), 0.5), gamma=0.01, omega=0.5)
+        >>> theorem_2(run, at).informative_from > 1e6
+        True
+    """
     names = (symbolic.C2_sharp, symbolic.T_sharp) if sharper else (symbolic.C2, symbolic.T)
     C2, T, decay = (evaluate(each, **setting) for each in (*names, symbolic.decay))
     offset = run.log_worst + np.arange(len(run.z)) * decay

@@ -18,17 +18,37 @@ STEP_SIZES = {
 
 
 def evaluate(expression: sympy.Expr, **values: Any) -> Any:
-    """The value of an expression: exact if every input is rational, and otherwise a float.
+    """The value of an expression.
 
-    >>> from fractions import Fraction
-    >>> evaluate(symbolic.gamma, delta=Fraction(1, 40), beta=1, omega=1)
-    1/13922
+    Args:
+        expression: One of `theory.symbolic`, or your own in its symbols.
+        values: By the symbols' names.
+
+    Returns:
+        An exact number if every input is rational, and otherwise a float.
+
+    Example:
+        >>> from fractions import Fraction
+        >>> evaluate(symbolic.gamma, delta=Fraction(1, 40), beta=1, omega=1)
+        1/13922
     """
     return substitute((expression,), checked(**values))[0]
 
 
 def step_size(name: str, *, delta: float, beta: float, omega: float) -> float:
-    """γ* ("paper"), γ** ("repaired"), γ† ("dagger") or γ_crit ("critical", which may exceed 1)."""
+    """A step size, by name.
+
+    Args:
+        name: "paper" (γ*), "repaired" (γ**), "dagger" (γ†) or "critical" (γ_crit).
+        delta, beta, omega: δ, β and ω.
+
+    Returns:
+        γ. Only γ_crit can exceed 1.
+
+    Example:
+        >>> step_size("critical", delta=1, beta=1, omega=1)
+        2.0
+    """
     values = checked(delta=delta, beta=beta, omega=omega)
     return named_step(name, {key: float(value) for key, value in values.items()})
 

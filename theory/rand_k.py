@@ -22,9 +22,19 @@ from .trajectory import Moments
 def states(
     Y0: np.ndarray, G: Iterable[np.ndarray], A: np.ndarray, gamma: Any, omega: Any
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For t = 0, 1, …: the mean of (Y, H), its covariance summed over columns, and each 𝔼‖D_i‖².
+    """The recursions of this module. Arrays of Fractions give exact results.
 
-    A is dense. Arrays of Fractions give exact results.
+    Args:
+        Y0, G: [agent, hypothesis], and one such array for each round.
+        A, gamma, omega: The dense mixing matrix, γ and k/m.
+
+    Yields:
+        For t = 0, 1, …: the mean of (Y, H), its covariance summed over columns, and each 𝔼‖D_i‖².
+
+    Example:
+        >>> Y0, A = np.array([[4.0], [0.0]]), np.full((2, 2), 0.5)
+        >>> [mean.ravel().tolist() for mean, _, _ in states(Y0, [0 * Y0], A, gamma=1, omega=0.5)]
+        [[4.0, 0.0, 0.0, 0.0], [3.0, 1.0, 2.0, 0.0]]
     """
     n = len(A)
     identity = np.eye(n, dtype=int)
@@ -46,6 +56,17 @@ def share_left_by_first_messages(t: int, n: int, h: Any, omega: Any) -> Any:
 
     The first messages give that mode's part e of E⁰ the variance ωe₀/n. Given them, the mean of
     the mode's (x, e) moves by one matrix, and G adds nothing that is random.
+
+    Args:
+        t, n: The round, and the number of agents.
+        h, omega: The eigenvalue, and k/m.
+
+    Returns:
+        A SymPy number or expression.
+
+    Example:
+        >>> share_left_by_first_messages(1, 2, sympy.Rational(1, 2), sympy.Rational(1, 2))
+        1/16
     """
     mean = sympy.Matrix([[1 - h, h], [-(1 - omega) * h, (1 - omega) * (1 + h)]])
     return omega / n * mean.pow(t, method="multiply")[0, 1] ** 2
@@ -59,7 +80,20 @@ def moments(
     omega: float,
     N0: np.ndarray | None = None,
 ) -> Moments:
-    """What `trajectory.measure` would give from infinitely many paths."""
+    """What `trajectory.measure` would give from infinitely many paths.
+
+    Args:
+        Y0, G, A, gamma, omega: As in `states`.
+        N0: Where Eq. 8 starts, if not at Y⁰.
+
+    Returns:
+        `Moments`, with no `log_worst`.
+
+    Example:
+        >>> Y0, A = np.array([[4.0], [0.0]]), np.full((2, 2), 0.5)
+        >>> moments(Y0, np.zeros((2, 2, 1)), A, gamma=1, omega=0.5).x.tolist()
+        [0.0, 4.0]
+    """
     n, rows = len(A), []
     N = Z = Y0 if N0 is None else N0
     for evidence, (mean, covariance, offered) in zip(

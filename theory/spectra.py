@@ -12,7 +12,18 @@ _LANCZOS_RESTARTS = 60
 
 
 def extremes(matrix: Any) -> tuple[float, float]:
-    """The smallest nonzero and the largest eigenvalue of W = I − A: 1 − λ₂, signed, and β."""
+    """The ends of the spectrum of W = I − A.
+
+    Args:
+        matrix: A, dense or sparse.
+
+    Returns:
+        Its smallest nonzero eigenvalue, 1 − λ₂ with λ₂ signed, and its largest, β.
+
+    Example:
+        >>> np.round(extremes(np.array([[0.75, 0.25], [0.25, 0.75]])), 9).tolist()
+        [0.5, 0.5]
+    """
     n = matrix.shape[0]
     laplacian = sparse.csr_array(sparse.eye_array(n) - matrix)
     # On one thread the last bits, and so a default step size, do not depend on the core count.
@@ -24,7 +35,18 @@ def extremes(matrix: Any) -> tuple[float, float]:
 
 
 def spectral_gap(slowest: float, fastest: float) -> float:
-    """δ = 1 − |λ₂|, where λ₂ is second in magnitude, from the extremes of W."""
+    """δ = 1 − |λ₂|, where λ₂ is second in magnitude.
+
+    Args:
+        slowest, fastest: What `extremes` gives.
+
+    Returns:
+        δ.
+
+    Example:
+        >>> spectral_gap(0.5, 1.75)
+        0.25
+    """
     return min(slowest, 2 - fastest, 1.0)
 
 

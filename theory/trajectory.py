@@ -15,9 +15,23 @@ _ROUNDING = 1e-14  # what one round of float64 arithmetic may add to X or E, rel
 
 
 def uncompressed(N0: np.ndarray, G: Any, A: np.ndarray, gamma: float, every: int = 1) -> np.ndarray:
-    """N of Eq. 8 after each `every` rounds of G, [round, agent, hypothesis]. A is dense.
+    """N of Eq. 8.
 
     Along an eigenvector of B the rounds in between are one weighted sum, so a long run is quick.
+
+    Args:
+        N0: [agent, hypothesis].
+        G: [round, agent, hypothesis].
+        A, gamma: The dense mixing matrix, and γ.
+        every: Rounds between those returned.
+
+    Returns:
+        [round, agent, hypothesis].
+
+    Example:
+        >>> N0, A = np.array([[4.0], [0.0]]), np.full((2, 2), 0.5)
+        >>> uncompressed(N0, np.ones((2, 2, 1)), A, gamma=1, every=2).round(9).tolist()
+        [[[4.0], [4.0]]]
     """
     values, vectors = np.linalg.eigh((1 - gamma) * np.eye(len(A)) + gamma * A)
     weights = values[:, None] ** np.arange(every)[::-1]
@@ -30,7 +44,21 @@ def uncompressed(N0: np.ndarray, G: Any, A: np.ndarray, gamma: float, every: int
 
 
 class Errors(NamedTuple):
-    """Round t, with the message sent after it and the X that follows."""
+    """Round t, as arrays [agent, hypothesis].
+
+    Attributes:
+        Y, X, D, E, Z: As this module defines them.
+        message: The one sent after the round.
+        next_X, next_Y: Those of round t + 1.
+
+    Example:
+        >>> from types import SimpleNamespace
+        >>> Y0, A = np.array([[4.0, 0], [0, 0]]), np.full((2, 2), 0.5)
+        >>> silent = [SimpleNamespace(Y=Y0, H=0 * Y0, G=0 * Y0)] * 2  # an engine that sends nothing
+        >>> path = list(theory.trajectory.errors(Y0, silent, A, gamma=1))
+        >>> path[0].E.tolist()
+        [[4.0, 0.0], [0.0, 0.0]]
+    """
 
     Y: np.ndarray
     X: np.ndarray
@@ -45,7 +73,25 @@ class Errors(NamedTuple):
 def errors(
     Y0: np.ndarray, rounds: Iterable[Any], A: Any, gamma: float, N0: np.ndarray | None = None
 ) -> Iterator[Errors]:
-    """For t = 0, 1, …, given rounds 1, 2, … as objects with the arrays Y, H and G."""
+    """Set an engine's rounds beside Eq. 8.
+
+    Args:
+        Y0: The engine's Y⁰.
+        rounds: Rounds 1, 2, …, as objects with the arrays Y, H and G.
+        A, gamma: The mixing matrix, and γ.
+        N0: Where Eq. 8 starts, if not at Y⁰.
+
+    Yields:
+        `Errors` for t = 0, 1, ….
+
+    Example:
+        >>> from types import SimpleNamespace
+        >>> Y0, A = np.array([[4.0, 0], [0, 0]]), np.full((2, 2), 0.5)
+        >>> silent = [SimpleNamespace(Y=Y0, H=0 * Y0, G=0 * Y0)] * 2  # an engine that sends nothing
+        >>> path = list(theory.trajectory.errors(Y0, silent, A, gamma=1))
+        >>> path[1].X.tolist()
+        [[2.0, 0.0], [-2.0, 0.0]]
+    """
     N = Y0 if N0 is None else N0
     Y, H, Z, X = Y0, np.zeros_like(Y0), N, Y0 - N
     for state in rounds:
@@ -58,7 +104,16 @@ def errors(
 
 @dataclass(frozen=True)
 class Moments:
-    """Each array has one number for each round t = 0, 1, …; 𝔼 is over the compression."""
+    """Each array has one number for each round t = 0, 1, …; 𝔼 is over the compression.
+
+    Example:
+        >>> from types import SimpleNamespace
+        >>> Y0, A = np.array([[4.0, 0], [0, 0]]), np.full((2, 2), 0.5)
+        >>> silent = [SimpleNamespace(Y=Y0, H=0 * Y0, G=0 * Y0)] * 2  # an engine that sends nothing
+        >>> path = list(theory.trajectory.errors(Y0, silent, A, gamma=1))
+        >>> measure([path]).e.tolist()
+        [16.0, 16.0]
+    """
 
     z: np.ndarray  # ‖Z‖²
     x: np.ndarray  # 𝔼‖X‖²
@@ -71,7 +126,23 @@ class Moments:
 
 
 def measure(paths: Sequence[Iterable[Errors]], wrong: np.ndarray | None = None) -> Moments:
-    """Average paths that share their observations. `wrong` is true at each θ ∉ Θ*."""
+    """Average over the compression.
+
+    Args:
+        paths: What `errors` gives, for runs that share their observations.
+        wrong: True at each θ ∉ Θ*.
+
+    Returns:
+        `Moments`.
+
+    Example:
+        >>> from types import SimpleNamespace
+        >>> Y0, A = np.array([[4.0, 0], [0, 0]]), np.full((2, 2), 0.5)
+        >>> silent = [SimpleNamespace(Y=Y0, H=0 * Y0, G=0 * Y0)] * 2  # an engine that sends nothing
+        >>> path = list(theory.trajectory.errors(Y0, silent, A, gamma=1))
+        >>> measure([path]).x.tolist()
+        [0.0, 8.0]
+    """
     rows = []
     for t, same_round in enumerate(zip(*paths, strict=True)):
         first, count = same_round[0], len(same_round)

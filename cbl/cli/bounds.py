@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cbl.cli import options
-from cbl.cli.output import print_json, print_table, shown
+from cbl.cli.output import PICTURES, AsJson, print_json, print_table, save_picture, shown
+from cbl.cli.setting import SETTING, rule_from, setting_from, taking
 
 if TYPE_CHECKING:
-    from cbl.paper.bounds import Bounds
+    from cbl.analysis.bounds import Bounds
 
 Rounds = Annotated[int, typer.Option(help="Rounds to measure.")]
 Rho = Annotated[float, typer.Option(help="ρ, the probability with which Theorem 2 may fail.")]
-_FORMATS = (".png", ".pdf", ".svg")
 _CONSTANTS = {
     "gamma": "γ",
     "gamma_crit": "γ_crit",
@@ -27,12 +26,9 @@ _CONSTANTS = {
 }
 
 
+@taking(SETTING)
 def command(
-    context: typer.Context,
-    network: options.NetworkName = "torus:100",
-    hypotheses: options.Hypotheses = 400,
-    compress: options.Compress = None,
-    gamma: options.Gamma = None,
+    given: dict[str, Any],
     rounds: Rounds = 200,
     rho: Rho = 0.05,
     plot: Annotated[
@@ -41,40 +37,18 @@ def command(
     plot_rounds: Annotated[
         Path | None, typer.Option(help="Draw Lemmas 1 to 3 and their measurement by round.")
     ] = None,
-    problem: options.ProblemFile = None,
-    rescale: options.Rescale = False,
-    signals: options.Signals = 20,
-    family: options.Family = "close",
-    gap: options.Gap = None,
-    seed: options.Seed = 0,
-    rule: options.RuleName = "compressed",
-    period: options.Period = None,
-    centre: options.Centre = False,
-    normalise: options.Normalise = False,
-    radius: options.Radius = None,
-    largest: options.Largest = False,
-    two_way: options.TwoWay = False,
-    format: options.Format = None,
-    columns: options.Columns = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show the printed and the sharper bounds, each beside a run at its own step size."""
     from cbl import bounds
-    from cbl.files.atomic import replacing
+    from cbl.files.atomic import check_target
 
     for file in filter(None, (plot, plot_rounds)):
-        if file.suffix.lower() not in _FORMATS:
-            raise ValueError(f"a picture's name must end in {', '.join(_FORMATS)}, got {file}")
-        if file.is_dir() or not file.parent.is_dir():
-            raise ValueError(f"cannot write {file}: it must be a file in a folder that exists")
+        check_target(file, PICTURES)
     if plot and plot_rounds and plot.resolve() == plot_rounds.resolve():
         raise ValueError(f"--plot and --plot-rounds both name {plot}")
-    update = options.rule_from(rule, compress, gamma, period, centre, normalise)
-    graph, task = options.setting_from(context.params)
-    found = bounds(task, graph, update, rounds=rounds, rho=rho, seed=seed)
+    rule = rule_from(given)
+    found = bounds(*setting_from(given), rule, rounds=rounds, rho=rho, seed=given.get("seed", 0))
 
     if as_json:
         print_json(found.as_dict())
@@ -84,8 +58,7 @@ def command(
         typer.echo(f"{found.label}: the paper's analysis does not apply: {found.sharper.reason}")
     for path, draw in ((plot, found.plot), (plot_rounds, found.plot_rounds)):
         if path:
-            with replacing(path) as draft:
-                draft.write_bytes(draw().to_bytes(path.suffix[1:].lower()))
+            save_picture(draw(), path)
 
 
 def _print(found: "Bounds") -> None:
@@ -98,7 +71,7 @@ def _print(found: "Bounds") -> None:
     typer.echo(f"Each bound beside its own run: {', and '.join(steps)}.")
     columns = [column for name in sides for column in (name, "measured", "slack")]
     statements = data["statements"]
-    lines = [[s["statement"], *_cells(s["printed"]), *_cells(s["sharper"])] for s in statements]
+    lines = [[s["statement"], *_columns(s["printed"]), *_columns(s["sharper"])] for s in statements]
     print_table(["", *columns], lines)
     typer.echo("* vacuous within the rounds run\n")
     for each in statements:
@@ -114,8 +87,8 @@ def _print(found: "Bounds") -> None:
     typer.echo("\n".join(found.notes))
 
 
-def _cells(side: dict[str, Any]) -> list[str]:
+def _columns(side: dict[str, Any]) -> list[str]:
     """Short enough for two sides to fit 80 columns."""
     values = (side[key] for key in ("bound", "measured", "slack"))
-    cells = ["-" if x is None else re.sub(r"e\+?(-?)0?", r"e\1", f"{x:.3g}") for x in values]
-    return [cells[0] + "*" * bool(side["vacuous"]), *cells[1:]]
+    texts = ["-" if x is None else re.sub(r"e\+?(-?)0?", r"e\1", f"{x:.3g}") for x in values]
+    return [f"{texts[0]}*", *texts[1:]] if side["vacuous"] else texts

@@ -8,19 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cbl.cli import options
 from cbl.cli.bounds import Rho, Rounds
-from cbl.cli.output import print_json, print_table
+from cbl.cli.output import AsJson, print_json, print_table
+from cbl.cli.setting import SETTING, rule_from, setting_from, taking
 
 if TYPE_CHECKING:
     from cbl import Operator
 
 
+@taking(SETTING)
 def command(
-    context: typer.Context,
-    network: options.NetworkName = "torus:100",
-    hypotheses: options.Hypotheses = 400,
-    compress: options.Compress = None,
+    given: dict[str, Any],
     operator: Annotated[
         str | None,
         typer.Option(
@@ -28,49 +26,30 @@ def command(
             help="Your own operator, in place of --compress. This imports, and so runs, MODULE.",
         ),
     ] = None,
-    gamma: options.Gamma = None,
     rounds: Rounds = 200,
     rho: Rho = 0.05,
-    problem: options.ProblemFile = None,
-    rescale: options.Rescale = False,
-    signals: options.Signals = 20,
-    family: options.Family = "close",
-    gap: options.Gap = None,
-    seed: options.Seed = 0,
-    rule: options.RuleName = "compressed",
-    period: options.Period = None,
-    centre: options.Centre = False,
-    normalise: options.Normalise = False,
-    radius: options.Radius = None,
-    largest: options.Largest = False,
-    two_way: options.TwoWay = False,
-    format: options.Format = None,
-    columns: options.Columns = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Check your own network, problem and operator. Exits with 1 if a check is violated."""
     from cbl import check
 
-    update: Any = options.rule_from(rule, compress, gamma, period, centre, normalise)
+    rule: Any = rule_from(given)
     if operator is not None:
-        if compress is not None:
+        if "compress" in given:
             raise ValueError("give --operator or --compress, not both")
-        if not hasattr(update, "operator"):
-            raise ValueError(f"the rule {rule} takes no operator")
-        update = replace(update, operator=_imported(operator))
-    graph, task = options.setting_from(context.params)
-    checks = check(task, graph, update, rounds=rounds, rho=rho, seed=seed)
+        if "operator" not in vars(rule):
+            raise ValueError(f"the rule {given['rule']} takes no operator")
+        rule = replace(rule, operator=_imported(operator))
+    problem, network = setting_from(given)
+    report = check(problem, network, rule, rounds=rounds, rho=rho, seed=given.get("seed", 0))
 
     if as_json:
-        print_json([each.as_dict() for each in checks])
+        print_json([each.as_dict() for each in report])
     else:
-        rows = [(each.title, each.status, each.detail) for each in checks]
-        print_table(("check", "status", "detail"), rows, f"{graph.label}, {update.label}")
-        typer.echo(checks.summary())
-    if checks.violated:
+        rows = [(each.title, each.status, each.detail) for each in report]
+        print_table(("check", "status", "detail"), rows, f"{network.label}, {rule.label}")
+        typer.echo(report.summary())
+    if report.violated:
         raise typer.Exit(1)
 
 

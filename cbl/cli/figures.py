@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cbl.cli.running import Mpi, Out, PresetName, StoreFile, Workers, prepare, running
+from cbl.cli.sweeps import Mpi, Out, PresetName, StoreFile, Workers, prepare, scheduling
 
 
 def command(
@@ -26,7 +26,7 @@ def command(
     from cbl.paper import figures, gallery
     from cbl.paper.presets import preset_of
 
-    with running(store or out / "runs.sqlite", workers, mpi) as options:
+    with scheduling(store or out / "runs.sqlite", workers, mpi) as options:
         if options is None:
             return
         size, chosen = preset_of(preset), [figures.name_of(name) for name in names or figures.NAMES]

@@ -2,9 +2,20 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+PICTURES = (".png", ".pdf", ".svg")
+
+
+def save_picture(picture: Any, path: Path) -> None:
+    from cbl.files.atomic import replacing
+
+    with replacing(path) as draft:
+        draft.write_bytes(picture.to_bytes(path.suffix[1:].lower()))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "") -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import typer
 
-from cbl.cli.running import Mpi, Out, PresetName, StoreFile, Workers, prepare, running
+from cbl.cli.sweeps import Mpi, Out, PresetName, StoreFile, Workers, prepare, scheduling
 
 
 def command(
@@ -18,7 +18,7 @@ def command(
     from cbl.paper import report
     from cbl.paper.presets import preset_of
 
-    with running(store or out / "runs.sqlite", workers, mpi) as options:
+    with scheduling(store or out / "runs.sqlite", workers, mpi) as options:
         if options is None:
             return
         size = preset_of(preset)

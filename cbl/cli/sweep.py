@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cbl.cli.options import AsJson
-from cbl.cli.output import print_json, print_table
-from cbl.cli.running import Mpi, Workers, running
+from cbl.cli.output import AsJson, print_json, print_table
+from cbl.cli.sweeps import Mpi, Workers, scheduling
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +39,7 @@ def command(
         out or spec.with_name(f"{spec.stem}-runs.csv"),
         store or spec.with_suffix(".sqlite"),
     )
-    with running(store, workers, mpi) as options:
+    with scheduling(store, workers, mpi) as options:
         if options is None:
             return
         keywords, inputs = read_spec(spec)

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cbl.cli.options import AsJson
-from cbl.cli.output import print_json, print_table
+from cbl.cli.output import AsJson, print_json, print_table
 
 
 def command(

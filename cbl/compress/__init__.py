@@ -1,6 +1,6 @@
 """Compression operators, one a file: Q, its ω, its bits and its bytes."""
 
-from typing import Any
+from pkgutil import resolve_name
 
 from cbl.compress.base import MessageError, Operator
 from cbl.compress.full import Full
@@ -9,53 +9,25 @@ from cbl.compress.rand_k import RandK
 from cbl.compress.rms import RMSQuantiser
 from cbl.compress.sign import ScaledSign
 from cbl.compress.top_k import TopK
-
-__all__ = [
-    "QSGD",
-    "DeterministicQSGD",
-    "Full",
-    "MessageError",
-    "NearestQSGD",
-    "Operator",
-    "RMSQuantiser",
-    "RandK",
-    "ScaledSign",
-    "TopK",
-    "parse",
-]
-
-FORMS = (
-    "top:K, top:P%, top:K:VALUE_BITS, rand:K, rand:P%, qsgd:BITS, nqsgd:BITS, dqsgd:BITS, "
-    "sign, rms, full"
-)
+from cbl.registry import OPERATOR_FORMS, OPERATORS
 
 
-def parse(text: str) -> Operator:
+def parse(label: str) -> Operator:
     """The operator that a label such as top:20, rand:5% or qsgd:2 names."""
-    try:
-        match text.strip().lower().split(":"):
-            case ["top", size]:
-                return TopK(**_size(size))
-            case ["top", size, width]:
-                return TopK(**_size(size), value_bits=int(width))
-            case ["rand", size]:
-                return RandK(**_size(size))
-            case ["qsgd", width]:
-                return QSGD(int(width))
-            case ["nqsgd", width]:
-                return NearestQSGD(int(width))
-            case ["dqsgd", width]:
-                return DeterministicQSGD(int(width))
-            case ["sign"]:
-                return ScaledSign()
-            case ["rms"]:
-                return RMSQuantiser()
-            case ["full"]:
-                return Full()
-    except ValueError as error:
-        raise ValueError(f"bad operator {text!r}: {error}. The forms are {FORMS}") from None
-    raise ValueError(f"unknown operator {text!r}. The forms are {FORMS}")
+    name, *parts = label.strip().lower().split(":")
+    for place, forms in OPERATORS.items():
+        for own, *keys in (form.lower().split(":") for form in forms):
+            if (own, [key[-1:] == "%" for key in keys]) == (name, [p[-1:] == "%" for p in parts]):
+                try:
+                    return resolve_name(f"cbl.compress.{place}")(**dict(map(_keyword, keys, parts)))
+                except ValueError as error:
+                    raise ValueError(
+                        f"bad operator {label!r}: {error}. The forms are {OPERATOR_FORMS}"
+                    ) from None
+    raise ValueError(f"unknown operator {label!r}. The forms are {OPERATOR_FORMS}")
 
 
-def _size(text: str) -> dict[str, Any]:
-    return {"ratio": float(text[:-1] + "e-2")} if text.endswith("%") else {"k": int(text)}
+def _keyword(key: str, text: str) -> tuple[str, float]:
+    if key == "p%":
+        return "ratio", float(text[:-1] + "e-2")
+    return key, int(text) if text.isdecimal() else float(text)

@@ -6,19 +6,25 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cbl.checks import fraction, real_array, whole
 from cbl.compress import interpreted
 from cbl.kernel import wire
 from cbl.kernel.jit import call
 from cbl.kernel.lanes import padded
-from cbl.kernel.messages import BITS, NOTES, Mailbox
+from cbl.kernel.messages import BITS, METADATA, Mailbox
 from cbl.kernel.streams import COMPRESSION, agent_keys
+from cbl.validation import fraction, real_array, whole
 
 FLOAT_BITS = 64  # b in Table I
 
 
 class MessageError(ValueError):
-    """Bytes that cannot be the message that was expected."""
+    """Bytes that cannot be the message that was expected.
+
+    Example:
+        >>> cbl.Full().decode(b"short", 1)
+        Traceback (most recent call last):
+        cbl.compress.base.MessageError: the message is truncated: 5 bytes, not 8
+    """
 
 
 class Operator(ABC):
@@ -26,6 +32,14 @@ class Operator(ABC):
 
     To write your own in plain Python, subclass this and define `compress`, `omega` and `bits`.
     You may also subclass a built-in one, and override only some of them.
+
+    Example:
+        >>> class Half(cbl.Operator):
+        ...     def compress(self, x, rng): return x / 2
+        ...     def omega(self, m): return 0.75
+        ...     def bits(self, m): return 64 * m
+        >>> Half()([2, -4]).tolist()
+        [1.0, -2.0]
     """
 
     deterministic: ClassVar[bool] = False
@@ -80,30 +94,65 @@ class Operator(ABC):
         return np.frombuffer(data, ">f8")
 
     def __call__(self, x: Any, seed: int = 0) -> np.ndarray:
-        """Q(x), through the function that the simulator runs."""
+        """Compress a vector, through the function that the simulator runs.
+
+        Args:
+            x: Finite numbers.
+            seed: Of a random operator's draws.
+
+        Returns:
+            Q(x).
+
+        Example:
+            >>> cbl.TopK(1)([1, -5, 3]).tolist()
+            [0.0, -5.0, 0.0]
+        """
         return self.apply(x, agent_keys(seed, COMPRESSION, 1)[0])[0]
 
     def encode(self, x: Any, seed: int = 0) -> bytes:
-        """Compress x to bytes: decode(encode(x, seed), len(x)) is exactly self(x, seed)."""
-        q, notes = self.apply(x, agent_keys(seed, COMPRESSION, 1)[0])
-        return self.encode_rows(q[None], notes[None])[0]
+        """Compress a vector to the bytes that real agents send.
+
+        Args:
+            x, seed: As in calling the operator.
+
+        Returns:
+            Bytes from which `decode` gives exactly Q(x).
+
+        Example:
+            >>> len(cbl.QSGD(bits=2).encode(np.arange(400.0)))
+            108
+        """
+        q, metadata = self.apply(x, agent_keys(seed, COMPRESSION, 1)[0])
+        return self.encode_rows(q[None], metadata[None])[0]
 
     def decode(self, data: bytes, m: int) -> np.ndarray:
-        """The vector of length m that these bytes carry."""
+        """The inverse of `encode`. Bytes that are no message raise a `MessageError`.
+
+        Args:
+            data: One message.
+            m: The length of the vector.
+
+        Returns:
+            Q(x).
+
+        Example:
+            >>> cbl.TopK(1).decode(cbl.TopK(1).encode([1, -5, 3]), 3).tolist()
+            [0.0, -5.0, 0.0]
+        """
         return self.decode_rows([data], whole("m", m))[0]
 
     def apply(self, x: Any, key: np.uint64) -> tuple[np.ndarray, np.ndarray]:
-        """Q(x) with the random stream of this key, and the operator's notes on it."""
+        """Q(x) with the random stream of this key, and its metadata."""
         x = _vector(x)
-        notes = self.blank_notes(1, x.size)[0]
-        return _applied(*self.executable(x.size), x, key, notes), notes
+        metadata = self.blank_metadata(1, x.size)[0]
+        return _applied(*self.executable(x.size), x, key, metadata), metadata
 
-    def blank_notes(self, agents: int, m: int) -> np.ndarray:
+    def blank_metadata(self, agents: int, m: int) -> np.ndarray:
         fraction(f"the ω of {self.label}", self.omega(m))
-        notes = np.zeros((agents, NOTES))
+        metadata = np.zeros((agents, METADATA))
         if (bits := self.bits(m)) is not None or not self.is_compiled:
-            notes[:, BITS] = whole(f"the bits of {self.label}", bits, least=0)
-        return notes
+            metadata[:, BITS] = whole(f"the bits of {self.label}", bits, least=0)
+        return metadata
 
     def settings(self, m: int) -> np.ndarray:
         """The numbers that the row function needs."""
@@ -115,7 +164,7 @@ class Operator(ABC):
             return self.row_function, self.settings(m)
         return interpreted.row_function, np.array([interpreted.register(self)], dtype=np.float64)
 
-    def encode_rows(self, rows: np.ndarray, notes: np.ndarray) -> list[bytes]:
+    def encode_rows(self, rows: np.ndarray, metadata: np.ndarray) -> list[bytes]:
         return [self.pack(q) for q in rows]
 
     def decode_rows(self, messages: Sequence[bytes], m: int) -> np.ndarray:
@@ -132,16 +181,16 @@ class CompiledOperator(Operator):
 
     def compress(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         x, key = _vector(x), rng.integers(2**64, dtype=np.uint64)
-        return _applied(self.row_function, self.settings(x.size), x, key, np.zeros(NOTES))
+        return _applied(self.row_function, self.settings(x.size), x, key, np.zeros(METADATA))
 
-    def encode_rows(self, rows: np.ndarray, notes: np.ndarray) -> list[bytes]:
+    def encode_rows(self, rows: np.ndarray, metadata: np.ndarray) -> list[bytes]:
         if not self.has_compiled_code:
-            return super().encode_rows(rows, notes)
+            return super().encode_rows(rows, metadata)
         count, m = rows.shape
-        data = np.zeros(int(notes[:, BITS].sum()) // 8 + count, np.uint8)
+        data = np.zeros(int(metadata[:, BITS].sum()) // 8 + count, np.uint8)
         ends = np.zeros(count, np.int64)
-        arguments = np.ascontiguousarray(rows), m, self.settings(m), notes, data, ends
-        call(wire.write_rows, self.code[0], wire.WRITER, *arguments)
+        arguments = np.ascontiguousarray(rows), m, self.settings(m), metadata, data, ends
+        call(wire.write_rows, {self.code[0]: lambda: wire.WRITER}, *arguments)
         joined, cuts = data.tobytes(), ends.tolist()
         return [joined[start:end] for start, end in zip([0, *cuts], cuts, strict=False)]
 
@@ -154,7 +203,7 @@ class CompiledOperator(Operator):
         data = np.frombuffer(bytearray().join(messages), np.uint8)
         rows, bits = np.zeros((len(messages), m)), np.zeros_like(lengths)
         arguments = data, lengths.cumsum(), m, self.settings(m), rows, bits
-        call(wire.read_rows, self.code[1], wire.READER, *arguments)
+        call(wire.read_rows, {self.code[1]: lambda: wire.READER}, *arguments)
         if (bits == wire.INVALID).any():
             raise MessageError(f"the bytes are not a message of {self.label} with m = {m}")
         _check_length(lengths, -(-bits // 8))
@@ -169,11 +218,11 @@ def _vector(x: Any) -> np.ndarray:
 
 
 def _applied(
-    function: Any, settings: np.ndarray, x: np.ndarray, key: np.uint64, notes: np.ndarray
+    function: Any, settings: np.ndarray, x: np.ndarray, key: np.uint64, metadata: np.ndarray
 ) -> np.ndarray:
     m, row, box = x.size, np.zeros(padded(x.size)), Mailbox.empty(1, x.size)
     row[:m] = x
-    box.counts[0] = function(row, m, settings, key, box.indices[0], box.values[0], notes)
+    box.counts[0] = function(row, m, settings, key, box.indices[0], box.values[0], metadata)
     return box.dense(slice(1), m)[0]
 
 

@@ -11,7 +11,7 @@ from cbl.kernel.messages import DENSE, Row
 
 @compiled
 def _copy(
-    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, notes: Row
+    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, metadata: Row
 ) -> int:
     for j in range(x.size):
         values[j] = x[j]
@@ -20,7 +20,12 @@ def _copy(
 
 @dataclass(frozen=True)
 class Full(Operator):
-    """Q(x) = x, and ω = 1."""
+    """Q(x) = x, and ω = 1.
+
+    Example:
+        >>> cbl.Full()([1, -5]).tolist(), cbl.Full().bits(400)
+        ([1.0, -5.0], 25600)
+    """
 
     deterministic = True
     label = "full"

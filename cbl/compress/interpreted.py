@@ -60,7 +60,7 @@ def _row_function(
     key: np.uint64,
     indices: np.ndarray,
     values: np.ndarray,
-    notes: np.ndarray,
+    metadata: np.ndarray,
 ) -> int:
     if not _all_moderate(x, m, 1e150):
         return 0  # the run has diverged, and the monitor will say so

@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cbl.checks import whole
 from cbl.compress.base import FLOAT_BITS, CompiledOperator
 from cbl.kernel import wire
 from cbl.kernel.jit import compiled
 from cbl.kernel.messages import SCALE, Row, listed_if_sparse
 from cbl.kernel.rows import largest_magnitude, norm
 from cbl.kernel.streams import uniform
+from cbl.validation import whole
 
 WIDTH, LEVELS, OMEGA = range(3)
 _MOST_BITS = 52  # beyond this, float64 cannot tell neighbouring levels apart
@@ -19,10 +19,10 @@ _MOST_BITS = 52  # beyond this, float64 cannot tell neighbouring levels apart
 
 @compiled
 def _qsgd(
-    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, notes: Row
+    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, metadata: Row
 ) -> int:
     u, length = settings[LEVELS], norm(x, m)
-    notes[SCALE] = scale = settings[OMEGA] * length / u
+    metadata[SCALE] = scale = settings[OMEGA] * length / u
     if not scale > 0:
         return 0
     per_level = u / length
@@ -34,10 +34,10 @@ def _qsgd(
 
 @compiled
 def _nearest_qsgd(
-    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, notes: Row
+    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, metadata: Row
 ) -> int:
     u = settings[LEVELS]
-    notes[SCALE] = scale = settings[OMEGA] * norm(x, m) / u
+    metadata[SCALE] = scale = settings[OMEGA] * norm(x, m) / u
     if not scale > 0:
         return 0
     for j in range(x.size):
@@ -47,10 +47,10 @@ def _nearest_qsgd(
 
 @compiled
 def _deterministic_qsgd(
-    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, notes: Row
+    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, metadata: Row
 ) -> int:
     u, peak = settings[LEVELS], largest_magnitude(x, m)
-    notes[SCALE] = scale = peak / u
+    metadata[SCALE] = scale = peak / u
     if not scale > 0:
         return 0
     for j in range(x.size):
@@ -116,7 +116,15 @@ class _Quantiser(CompiledOperator):
 
 
 class QSGD(_Quantiser):
-    """Eq. 3: Q(x) = (ω‖x‖/u) sign(x) ⌊u|x|/‖x‖ + ζ⌋, with ζ uniform on [0, 1)ᵐ, and Q(0) = 0."""
+    """Eq. 3: Q(x) = (ω‖x‖/u) sign(x) ⌊u|x|/‖x‖ + ζ⌋, with ζ uniform on [0, 1)ᵐ, and Q(0) = 0.
+
+    Args:
+        bits: For each entry, with its sign. There are u = 2^(bits−1) − 1 levels above zero.
+
+    Example:
+        >>> cbl.QSGD(bits=2).bits(400), round(1 / cbl.QSGD(bits=2).omega(400))
+        (864, 21)
+    """
 
     name = "qsgd"
     row_function = staticmethod(_qsgd)
@@ -126,6 +134,13 @@ class NearestQSGD(_Quantiser):
     """Remark 1: each entry goes to the closest of Eq. 3's outputs, ±ω‖x‖l/u for l = 0..u.
 
     It errs no more than any draw of `QSGD`, so it meets Eq. 4 with the same ω and the same bits.
+
+    Args:
+        bits: For each entry, with its sign. There are u = 2^(bits−1) − 1 levels above zero.
+
+    Example:
+        >>> cbl.NearestQSGD(bits=2)([0, 0, 0, -3]).round(9).tolist()
+        [0.0, 0.0, 0.0, -1.0]
     """
 
     name = "nqsgd"
@@ -137,6 +152,13 @@ class DeterministicQSGD(_Quantiser):
     """Q(x) = (‖x‖∞/u) round(u x/‖x‖∞), and Q(0) = 0.
 
     It is not in the paper. Remark 1's own operator is `NearestQSGD`.
+
+    Args:
+        bits: For each entry, with its sign. There are u = 2^(bits−1) − 1 levels above zero.
+
+    Example:
+        >>> cbl.DeterministicQSGD(bits=2)([1, -5, 3]).tolist()
+        [0.0, -5.0, 5.0]
     """
 
     name = "dqsgd"

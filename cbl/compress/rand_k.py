@@ -13,7 +13,7 @@ from cbl.kernel.streams import uniform
 
 @compiled
 def _rand_k(
-    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, notes: Row
+    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, metadata: Row
 ) -> int:
     k = int(settings[K])
     if worth_listing(k, m):
@@ -25,8 +25,8 @@ def _rand_k(
     for j in range(m):
         values[j] = 1 - uniform(key, j)
     values[m : x.size] = 0.0
-    notes[THRESHOLD], notes[SPACING] = 1 - (k - 0.5) / m, 1 / m
-    threshold, ties = kth_largest(values, m, k, notes)
+    metadata[THRESHOLD], metadata[SPACING] = 1 - (k - 0.5) / m, 1 / m
+    threshold, ties = kth_largest(values, m, k, metadata)
     if ties:
         drop_last_ties(values, m, threshold, ties)
     for j in range(x.size):
@@ -47,7 +47,15 @@ def _floyd(k: int, m: int, key: np.uint64, indices: Row, taken: Row) -> None:
 
 @dataclass(frozen=True)
 class RandK(Sparsifier):
-    """Keeps k entries drawn without replacement, with no rescaling. ω = k/m."""
+    """Keeps k entries drawn without replacement, with no rescaling. ω = k/m.
+
+    Args:
+        k, ratio: As in `TopK`.
+
+    Example:
+        >>> int(cbl.RandK(3)(np.ones(10), seed=7).sum())
+        3
+    """
 
     name = "rand"
     row_function = staticmethod(_rand_k)

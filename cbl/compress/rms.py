@@ -19,19 +19,19 @@ _FINEST = 2.0**-10
 
 @compiled
 def _rms(
-    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, notes: Row
+    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, metadata: Row
 ) -> int:
     rms = norm(x, m) / np.sqrt(m)
     step = wire.narrowed(max(min(rms, settings[CAP]), rms * _FINEST) * (1 - 2.0**-20), _STEP_BITS)
     if not 0 < step < np.inf:
-        notes[SCALE], notes[BITS] = 0.0, _STEP_BITS
+        metadata[SCALE], metadata[BITS] = 0.0, _STEP_BITS
         return 0
     bits = _STEP_BITS + m
     for j in range(x.size):
         z = np.rint(x[j] / step)
         values[j] = step * z
         bits += int(abs(z)) + (z != 0)
-    notes[SCALE], notes[BITS] = step, bits
+    metadata[SCALE], metadata[BITS] = step, bits
     return DENSE
 
 
@@ -65,11 +65,18 @@ def _read(data: Row, m: int, settings: Row, q: Row) -> int:
 
 @dataclass(frozen=True)
 class RMSQuantiser(CompiledOperator):
-    """Q(x) = D round(x/D), where the step D is just under the rms of x, or `cap` if that is less.
+    """Q(x) = D round(x/D), where the step D is just under the rms of x.
 
     Each error is at most D/2, so ω = 3/4. A message takes 32 + Σ(1 + |z| + [z ≠ 0]) bits for
     z = round(x/D), and Q(0) = 0 takes 32. D travels as the first 32 bits of its float64, which
-    cannot underflow as a float32 would. A cap below rms/1024 is raised to that, to bound its size.
+    cannot underflow as a float32 would.
+
+    Args:
+        cap: The largest step. One below rms/1024 is raised to that, to bound a message's size.
+
+    Example:
+        >>> cbl.RMSQuantiser(cap=1)([0.9, -5.2, 3]).round(3).tolist()
+        [1.0, -5.0, 3.0]
     """
 
     cap: float = math.inf

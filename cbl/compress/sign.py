@@ -13,11 +13,11 @@ from cbl.kernel.rows import mean
 
 @compiled
 def _scaled_sign(
-    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, notes: Row
+    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, metadata: Row
 ) -> int:
     for j in range(x.size):
         values[j] = abs(x[j])
-    notes[SCALE] = scale = mean(values, m)
+    metadata[SCALE] = scale = mean(values, m)
     for j in range(m):
         values[j] = -scale if x[j] < 0 else scale
     return DENSE
@@ -46,6 +46,10 @@ class ScaledSign(CompiledOperator):
 
     The squared error is ‖x‖² − ‖x‖₁²/m, so ω = 1/m, reached when x has one nonzero entry.
     On spread-out vectors it does far better, and bears a far larger step than ω suggests.
+
+    Example:
+        >>> cbl.ScaledSign()([1, -5, 3]).tolist()
+        [3.0, -3.0, 3.0]
     """
 
     deterministic = True

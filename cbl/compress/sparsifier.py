@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cbl.checks import fraction, whole
 from cbl.compress.base import FLOAT_BITS, CompiledOperator
 from cbl.kernel import wire
 from cbl.kernel.jit import compiled
+from cbl.validation import fraction, whole
 
 K, VALUE_BITS, INDEX_BITS = range(3)
 

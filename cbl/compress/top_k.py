@@ -4,22 +4,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cbl.checks import whole
 from cbl.compress.base import FLOAT_BITS
 from cbl.compress.sparsifier import VALUE_BITS, K, Sparsifier
 from cbl.kernel.jit import compiled
 from cbl.kernel.messages import DENSE, Row
 from cbl.kernel.select import keep_largest
 from cbl.kernel.wire import narrowed
+from cbl.validation import whole
 
 _SIGN_AND_EXPONENT = 12
 
 
 @compiled
 def _top_k(
-    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, notes: Row
+    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, metadata: Row
 ) -> int:
-    count = keep_largest(x, m, int(settings[K]), indices, values, notes)
+    count = keep_largest(x, m, int(settings[K]), indices, values, metadata)
     width = int(settings[VALUE_BITS])
     if width < FLOAT_BITS:
         for j in range(m if count == DENSE else count):
@@ -31,8 +31,15 @@ def _top_k(
 class TopK(Sparsifier):
     """Keeps the k largest magnitudes, with ties to the lowest index. ω = k/m.
 
-    With value_bits = b < 64, each value is rounded to the first b bits of its float64.
-    Its relative error is at most 2^(11−b), which gives ω = (k/m)(1 − 4^(11−b)).
+    Args:
+        k: The entries to keep.
+        ratio: In its place, their share of m, which is rounded to the nearest k ≥ 1.
+        value_bits: Each value is rounded to this many first bits b of its float64. Its relative
+            error is at most 2^(11−b), which gives ω = (k/m)(1 − 4^(11−b)).
+
+    Example:
+        >>> cbl.TopK(2)([1, -5, 3]).tolist(), cbl.TopK(ratio=0.05).bits(400)
+        ([0.0, -5.0, 3.0], 1460)
     """
 
     value_bits: int = field(default=FLOAT_BITS, kw_only=True)

@@ -9,10 +9,10 @@ import numpy as np
 
 from cbl.files import ends
 from cbl.files.graph import Graph
-from cbl.files.names import is_integer, key, listed
 from cbl.files.positions import named_axes
 from cbl.files.rows import CELL_ERROR
 from cbl.files.table import BLANKS, HEAD, Table, is_number, is_word
+from cbl.names import is_integer, key, listed
 
 _SAYS_DIRECTED = re.compile(r"[#%]+\s*(asym|directed)\b", re.IGNORECASE)  # KONECT, SNAP
 _SAYS_BIPARTITE = re.compile(r"%\s*bip\b")

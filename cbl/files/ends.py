@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from cbl.files.names import is_integer, key
 from cbl.files.table import Table, is_counting, is_number
+from cbl.names import is_integer, key
 
 Pair = tuple[int, ...]
 _TAIL, _HEAD = "source|src|from|origin|sender", "target|dst|dest|destination|to|receiver"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from cbl.files.names import Names, clean
+from cbl.names import Names, clean
 
 MOST_NODES = 10_000_000
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from cbl.files.graph import Graph, check_nodes
-from cbl.files.names import distinct, factorised, locate
 from cbl.files.opening import read_text
 from cbl.files.rows import MOST_MEGABYTES, split, table_text
 from cbl.files.table import number
+from cbl.names import distinct, factorised, locate
 
 _PAJEK_TOKEN = re.compile(r'"[^"]*"|\S+')
 

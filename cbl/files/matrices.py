@@ -13,9 +13,9 @@ import numpy as np
 from scipy import sparse
 
 from cbl.files.graph import Graph, check_nodes
-from cbl.files.names import listed
 from cbl.files.opening import check_size, read_bytes, read_text
 from cbl.files.rows import MOST_MEGABYTES
+from cbl.names import listed
 
 _BANNER = re.compile(
     r"\s*%+matrixmarket\s+matrix\s+(coordinate|array)\s+(?:unsigned-)?"

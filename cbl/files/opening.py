@@ -7,10 +7,11 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from cbl.checks import fits_in_memory
+from cbl.validation import fits_in_memory
 
 _ARCHIVES = {".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z"}
 _OTHER_TABLES = {".xls", ".xlsb", ".ods", ".numbers", ".parquet", ".pkl"}
@@ -77,16 +78,19 @@ def read_arrays(file: Path) -> dict[str, np.ndarray]:
         with zipfile.ZipFile(file) as archive:
             fits_in_memory("unpacking it", sum(each.file_size for each in archive.infolist()))
         with np.load(file, allow_pickle=False) as arrays:
-            return {name.lower(): np.asarray(arrays[name]) for name in arrays.files}
+            return {name.lower(): _array(arrays, name) for name in arrays.files}
     except (zipfile.BadZipFile, zlib.error, EOFError, MemoryError) as error:
         raise ValueError(f"this is not a whole NPZ file ({error})") from None
-    except ValueError as error:
-        if "pickle" in str(error):
-            raise ValueError(
-                "it holds Python objects, which are never loaded: save numbers as arrays of "
-                "one shape, and names as np.array(names, dtype=str)"
-            ) from None
-        raise
+
+
+def _array(arrays: Any, name: str) -> np.ndarray:
+    try:
+        return np.asarray(arrays[name])
+    except ValueError:
+        raise ValueError(
+            f"{name!r} is damaged, or holds Python objects, which are never loaded: save numbers "
+            "as arrays of one shape, and names as np.array(names, dtype=str)"
+        ) from None
 
 
 def check_version(found: object, newest: int) -> None:

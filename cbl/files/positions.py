@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cbl.checks import fits_in_memory
 from cbl.files.graph import Graph
-from cbl.files.names import is_integer, key, listed
 from cbl.files.table import Table, is_number
+from cbl.names import is_integer, key, listed
+from cbl.validation import fits_in_memory
 
 EARTH_RADIUS = 6371.0  # km
 _AXES = {

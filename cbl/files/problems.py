@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cbl.checks import fits_in_memory
 from cbl.files.atomic import replacing
-from cbl.files.names import distinct, key, listed, plain
 from cbl.files.opening import check_version, ending, read_arrays
 from cbl.files.table import TOTAL, Table, is_counting, is_number
+from cbl.names import distinct, key, listed, storable
+from cbl.validation import fits_in_memory
 
 VERSION = 2  # 1 had no words in `missing`, and the same kind of signals for all agents
 _SPELLINGS = {
@@ -45,7 +45,7 @@ def write_problem(path: str | Path, parts: dict[str, Any]) -> None:
             arrays[f"{name}_counts"] = [-1 if own is None else len(own) for own in value]
             value = [each for own in value if own is not None for each in own]
         if value is not None:
-            arrays[name] = list(map(plain, value)) if name.endswith("names") else value
+            arrays[name] = list(map(storable, value)) if name.endswith("names") else value
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(file, **arrays)
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from cbl.files import rows
 from cbl.files.atomic import replacing
-from cbl.files.names import plain
 from cbl.files.opening import check_version, read_arrays, read_text
 from cbl.files.table import Table
+from cbl.names import storable
 
 FORMAT, VERSION = "compressed-beliefs result", 2
 SUFFIXES = (".npz", ".json", ".csv")
@@ -29,7 +29,7 @@ def write_result(
     path: str | Path, run: dict[str, Any], log_beliefs: np.ndarray, history: dict[str, np.ndarray]
 ) -> None:
     run = {"format": FORMAT, "version": VERSION, **run}
-    run |= {part: run[part] and list(map(plain, run[part])) for part in _NAMES}
+    run |= {part: run[part] and list(map(storable, run[part])) for part in _NAMES}
     suffix = Path(path).suffix.lower()
     with replacing(path) as draft:
         if suffix == ".npz":

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from cbl.files.graph import Graph
-from cbl.files.names import key, listed, locate, unplaced
 from cbl.files.table import HEAD, Table, is_counting, is_number, is_word, mapped, number
+from cbl.names import key, listed, locate, unplaced
 
 _MARKS = {"true": 1.0, "false": 0.0, "-": np.nan}
 

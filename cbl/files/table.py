@@ -13,8 +13,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from cbl.files.names import factorised, is_whole, key, listed, locate, unplaced
 from cbl.files.rows import check_cells, split, table_text
+from cbl.names import factorised, is_whole, key, listed, locate, unplaced
 
 HEAD = 50  # rows in which a header is looked for
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "<na>"}  # how programs write an empty cell

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cbl.files.names import listed, locate
 from cbl.files.opening import check_size, read_bytes
+from cbl.names import listed, locate
 
 ENDINGS = (".xlsx", ".xlsm")
 

@@ -53,7 +53,8 @@ class Cache(caching.NullCache):
         function, processor = self.dispatcher, self.dispatcher.targetctx.codegen().magic_tuple()
         place = function.__module__, function.py_func.__code__.co_firstlineno
         settings = sorted(item for item in os.environ.items() if _changes_code(item[0]))
-        key = Description([function, place, str(signature), settings], _KERNEL).text
+        enclosed = [cell.cell_contents for cell in function.py_func.__closure__ or ()]
+        key = Description([function, enclosed, place, str(signature), settings], _KERNEL).text
         return _FOLDER / digest(str((_TOOLS, processor))) / f"{digest(key)}.code"
 
 

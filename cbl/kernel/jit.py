@@ -27,7 +27,7 @@ def subroutine(function: Callable[..., Any]) -> Any:
 
 
 def template(function: Callable[..., Any]) -> Any:
-    """Paste a function into its caller before typing, so that it can take helpers as arguments."""
+    """Paste a function into its caller before typing, so that it can return a row."""
     return numba.njit(inline="always", **_OPTIONS)(function)
 
 
@@ -42,21 +42,24 @@ def cached(function: Callable[..., Any], **options: Any) -> Any:
     return dispatcher
 
 
-def call(kernel: Any, function: Any, signature: Any, *arguments: Any) -> Any:
-    """Run kernel(function, *arguments), passing the compiled function as a plain pointer.
+def call(kernel: Any, functions: dict[Any, Callable[[], Any]], *arguments: Any) -> Any:
+    """Run kernel(*functions, *arguments), passing the compiled functions as plain pointers.
 
-    One cached kernel then serves every function of that signature.
+    Each comes with a way to get its signature. One cached kernel serves all of that signature.
     """
-    if (kernel, function) not in _ready:
+    if (kernel, *functions) not in _ready:
         with numba.core.compiler_lock.global_compiler_lock:
-            function.compile(signature)
-            if not kernel.signatures:
-                types = numba.types.FunctionType(signature), *map(numba.typeof, arguments)
+            signatures = [signature() for signature in functions.values()]
+            for function, signature in zip(functions, signatures, strict=True):
+                if signature.args not in function.signatures:
+                    function.compile(signature)
+            types = *map(numba.types.FunctionType, signatures), *map(numba.typeof, arguments)
+            if types not in kernel.signatures:
                 kernel.compile(types)
-                kernel.disable_compile()
-            _ready.add((kernel, function))
+            kernel.disable_compile()
+            _ready.add((kernel, *functions))
     with _ctrl_c_held():
-        return kernel(function, *arguments)
+        return kernel(*functions, *arguments)
 
 
 @contextmanager

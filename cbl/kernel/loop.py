@@ -1,33 +1,36 @@
-"""The one loop over rounds and agents, behind the simulator, `Agent` and MPI."""
+"""One step of a row rule, behind the simulator, `Agent` and MPI. Nothing here watches a run."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbl.kernel.jit import helper, template
+from cbl.kernel.jit import compiled, helper
 from cbl.kernel.lanes import LANES, prefetch
-from cbl.kernel.messages import BITS, Mailbox, Wiring, pool
-from cbl.kernel.monitor import Monitor, after_step
+from cbl.kernel.messages import BITS, Mailbox, pool
 from cbl.kernel.streams import draw
+from cbl.kernel.wiring import Wiring
 
 
-class Crew(NamedTuple):
-    """The agents that one process computes."""
+class Agents(NamedTuple):
+    """What a rule's row functions work on: the agents that one process computes."""
 
     state: np.ndarray  # [agent, slot, hypothesis]; the rule names the slots
     m: int
     constants: np.ndarray  # the rule's
-    settings: np.ndarray  # the operator's
-    keys: np.ndarray
-    notes: np.ndarray
-    degrees: np.ndarray
     wiring: Wiring
-    pooled: bool  # on the complete graph, one extra sender holds the sum of all messages
-    inbox: Mailbox
-    spare: Mailbox
-    real: np.ndarray  # 0 at each hypothesis, and −∞ in the padding
+    mask: np.ndarray  # 0 at each hypothesis, and −∞ in the padding
     scratch: np.ndarray
     settling: bool = False  # every agent knows that no more evidence will come
+
+
+class Senders(NamedTuple):
+    """What the operator works with."""
+
+    settings: np.ndarray
+    keys: np.ndarray  # of each agent's random stream
+    metadata: np.ndarray  # of each agent's latest message
+    mailboxes: tuple[Mailbox, Mailbox]  # for even and for odd steps
 
 
 class Block(NamedTuple):
@@ -37,20 +40,50 @@ class Block(NamedTuple):
     index: np.ndarray  # type: ignore[assignment]
 
 
-@helper
-def _send(compress: Any, slot: int, crew: Crew, i: int, step: int, box: Mailbox) -> None:
-    x, key = crew.state[i, slot], draw(crew.keys[i], step)
-    box.counts[i] = compress(
-        x, crew.m, crew.settings, key, box.indices[i], box.values[i], crew.notes[i]
-    )
+@cache
+def stepping(offer: Any, update: Any) -> Any:
+    """A rule's compiled step, from its two row functions.
+
+    offer(agents, i, t, G) names the slot that agent i compresses in step t. It must be idempotent,
+    and must leave beliefs as they are: a run may stop before the message is used, and then go on.
+    update(agents, i, t, G, inbox) takes in the messages of step t.
+    """
+
+    @compiled
+    def step(compress: Any, agents: Agents, senders: Senders, block: Block, s: int, t: int) -> int:
+        """Take step t on the block's row s, and send the next messages if it has a row s + 1.
+
+        With s = −1 it only sends. An agent sends straight after its update, while its state is
+        in the cache. Returns the bits that step t took.
+        """
+        (rows, index), n, bits = block, len(agents.state), 0
+        inbox, outbox = senders.mailboxes[t & 1], senders.mailboxes[(t + 1) & 1]
+        if agents.wiring.pooled and s >= 0:
+            pool(inbox, n)
+        for i in range(n):
+            if s >= 0:
+                bits += agents.wiring.degrees[i] * np.int64(senders.metadata[i, BITS])
+                if i + 1 < n:
+                    _fetch_scattered(agents, i + 1, inbox, outbox)
+                update(agents, i, t, rows[index[s, i]], inbox)
+                if i + 1 < n:
+                    _fetch(rows[index[s, i + 1]])
+            if s + 1 < len(index):
+                slot = offer(agents, i, t + 1, rows[index[s + 1, i]])
+                x, key = agents.state[i, slot], draw(senders.keys[i], t + 1)
+                message = outbox.indices[i], outbox.values[i], senders.metadata[i]
+                outbox.counts[i] = compress(x, agents.m, senders.settings, key, *message)
+        return bits
+
+    return step
 
 
 @helper
-def _fetch_scattered(crew: Crew, i: int, inbox: Mailbox, outbox: Mailbox) -> None:
+def _fetch_scattered(agents: Agents, i: int, inbox: Mailbox, outbox: Mailbox) -> None:
     """Ask early for the few places that agent i will need and the processor cannot foresee."""
     for j in range(inbox.counts[i]):
-        prefetch(crew.state[i, 1], inbox.indices[i, j])
-    newest = crew.wiring.slots[crew.wiring.starts[i + 1] - 1]
+        prefetch(agents.state[i, 1], inbox.indices[i, j])
+    newest = agents.wiring.slots[agents.wiring.starts[i + 1] - 1]
     prefetch(inbox.indices[newest], 0)
     prefetch(inbox.values[newest], 0)
     prefetch(outbox.indices[i], 0)
@@ -61,48 +94,3 @@ def _fetch_scattered(crew: Crew, i: int, inbox: Mailbox, outbox: Mailbox) -> Non
 def _fetch(row: np.ndarray) -> None:
     for j in range(0, min(row.size, 512), LANES):
         prefetch(row, j)
-
-
-@template
-def run_steps(
-    offer: Any,
-    update: Any,
-    compress: Any,
-    crew: Crew,
-    block: Block,
-    monitor: Monitor,
-    speak: bool,
-    listen: bool,
-) -> None:
-    """Run a rule over a block. In each step every agent sends Q(offer), and then updates.
-
-    offer(crew, i, step, G) names the slot to compress. It may be called again, or in vain.
-    update(crew, i, step, G, inbox) takes in the messages. An agent compresses its next message
-    straight after its update, so its row is visited once a step.
-
-    Agents in other processes take a step in two calls: speak alone, then listen alone.
-    """
-    rows, index = block
-    steps, n = index.shape
-    inbox, outbox = crew.inbox, crew.spare
-    first = monitor.status[0].step
-    if speak:
-        for i in range(n):
-            _send(compress, offer(crew, i, first, rows[index[0, i]]), crew, i, first, inbox)
-    for s in range(steps if listen else 0):
-        step, bits = first + s, 0
-        if crew.pooled:
-            pool(inbox, n)
-        for i in range(n):
-            bits += crew.degrees[i] * np.int64(crew.notes[i, BITS])
-            if i + 1 < n:
-                _fetch_scattered(crew, i + 1, inbox, outbox)
-            update(crew, i, step, rows[index[s, i]], inbox)
-            if i + 1 < n:
-                _fetch(rows[index[s, i + 1]])
-            if s + 1 < steps:
-                slot = offer(crew, i, step + 1, rows[index[s + 1, i]])
-                _send(compress, slot, crew, i, step + 1, outbox)
-        inbox, outbox = outbox, inbox
-        if after_step(monitor, crew.state, bits):
-            break

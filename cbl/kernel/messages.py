@@ -11,17 +11,18 @@ from numba import types
 from cbl.kernel.jit import compiled, helper
 from cbl.kernel.lanes import LANES, aligned_zeros, padded
 from cbl.kernel.rows import add_combination, add_scaled, find_at_least, move
+from cbl.kernel.wiring import Wiring
 
 Row = np.ndarray
 DENSE = -1
 SMALLEST = 5e-324
 
-# What an operator notes about its latest message. The hints may change its speed, never Q(x).
+# The metadata of an agent's latest message. The hints may change an operator's speed, never Q(x).
 BITS, SCALE, HINT, SECOND_HINT = range(4)
-NOTES = 4
+METADATA = 4
 
 _row = types.float64[::1]
-# (x, m, settings, key, indices, values, notes) -> count
+# (x, m, settings, key, indices, values, metadata) -> count
 OPERATOR = types.int64(_row, types.int64, _row, types.uint64, types.uint32[::1], _row, _row)
 
 
@@ -47,14 +48,6 @@ class Mailbox(NamedTuple):
         rows = np.zeros((slots.size, padded(m)))
         _expand(self, slots, rows)
         return rows[:, :m]
-
-
-class Wiring(NamedTuple):
-    """Rows of A − I in CSR form, with mailbox slots for columns."""
-
-    starts: np.ndarray
-    slots: np.ndarray
-    weights: np.ndarray
 
 
 @helper

@@ -1,13 +1,10 @@
-"""What happens after each step of any rule: the stopping test, the history, the divergence test.
+"""What watches any rule after each step: the stopping test, the history, the divergence test."""
 
-A rule's state is [agent, slot, hypothesis], and its log-beliefs are the sum of the first two slots.
-"""
-
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbl.kernel.jit import compiled, helper, subroutine
+from cbl.kernel.jit import compiled, helper, subroutine, template
 from cbl.kernel.softmax import largest_sum, masked_max, masked_sums, workspace
 
 RUNNING, CROSSED, CONVERGED, DIVERGED = range(4)  # CROSSED: the target is met, and has yet to last
@@ -29,6 +26,23 @@ POINT = np.dtype(
     [("step", np.int64), ("bits", np.int64)]
     + [(name, np.float64) for name in ("belief", "error", "log_worst", "confidence")]
 )
+
+
+class LogBeliefs(NamedTuple):
+    """Where a rule keeps log μ: it is the sum of two slots of its state."""
+
+    state: np.ndarray  # [agent, slot, hypothesis]
+    first: int
+    second: int
+    m: int
+
+    def summed(self) -> np.ndarray:
+        return self.state[:, self.first, : self.m] + self.state[:, self.second, : self.m]
+
+
+@template
+def _terms(beliefs: LogBeliefs, i: int) -> tuple[np.ndarray, np.ndarray]:
+    return beliefs.state[i, beliefs.first], beliefs.state[i, beliefs.second]
 
 
 class Monitor(NamedTuple):
@@ -68,10 +82,10 @@ class Monitor(NamedTuple):
 
 @subroutine
 def _summary(
-    monitor: Monitor, state: np.ndarray, i: int
+    monitor: Monitor, beliefs: LogBeliefs, i: int
 ) -> tuple[float, float, float, float, float]:
     """Agent i's belief in Θ*, ‖μ̃ − μ*‖, log max_{θ ∉ Θ*} μ̃, max μ̃ and max log μ."""
-    first, second = state[i, 0], state[i, 1]
+    first, second = _terms(beliefs, i)
     top = rival = masked_max(first, second, monitor.rivals)
     wrong, squares = masked_sums(first, second, monitor.rivals, rival, monitor.scratch)
     for w in monitor.optimal:
@@ -86,9 +100,9 @@ def _summary(
 
 
 @helper
-def _plainly_wrong(monitor: Monitor, state: np.ndarray, i: int, target: float) -> bool:
+def _plainly_wrong(monitor: Monitor, beliefs: LogBeliefs, i: int, target: float) -> bool:
     """Whether some rival's belief reaches the target even with the largest possible normaliser."""
-    first, second = state[i, 0], state[i, 1]
+    first, second = _terms(beliefs, i)
     top = rival = masked_max(first, second, monitor.rivals)
     for w in monitor.optimal:
         top = max(top, first[w] + second[w])
@@ -96,30 +110,30 @@ def _plainly_wrong(monitor: Monitor, state: np.ndarray, i: int, target: float) -
 
 
 @helper
-def _own_error(monitor: Monitor, state: np.ndarray, i: int) -> float:
-    criterion, first, second = monitor.status[0].criterion, state[i, 0], state[i, 1]
+def _own_error(monitor: Monitor, beliefs: LogBeliefs, i: int) -> float:
+    criterion, (first, second) = monitor.status[0].criterion, _terms(beliefs, i)
     if criterion == ODDS:
         leader = masked_max(first, second, monitor.sides[0])
         return np.exp(masked_max(first, second, monitor.sides[1]) - leader)
-    _, distance, log_worst, _, _ = _summary(monitor, state, i)
+    _, distance, log_worst, _, _ = _summary(monitor, beliefs, i)
     return distance if criterion == DISTANCE else np.exp(log_worst)
 
 
 @subroutine
-def _error(monitor: Monitor, state: np.ndarray, everyone: int) -> float:
+def _error(monitor: Monitor, beliefs: LogBeliefs, everyone: int) -> float:
     """These agents' error, or ∞ as soon as it shows that a network of `everyone` misses its target.
 
     It begins with the agent that failed last time, so that most rounds read a single row.
     """
-    status, n = monitor.status[0], state.shape[0]
+    status, n = monitor.status[0], len(beliefs.state)
     averaged = status.criterion == DISTANCE
     allowance = status.target * everyone if averaged else status.target
-    if status.criterion != ODDS and _plainly_wrong(monitor, state, status.witness, allowance):
+    if status.criterion != ODDS and _plainly_wrong(monitor, beliefs, status.witness, allowance):
         return np.inf
     error, largest, start = 0.0, 0.0, status.witness
     for offset in range(n):
         i = (start + offset) % n
-        own = _own_error(monitor, state, i)
+        own = _own_error(monitor, beliefs, i)
         if own > largest:
             largest, status.witness = own, i
         error += own
@@ -129,20 +143,20 @@ def _error(monitor: Monitor, state: np.ndarray, everyone: int) -> float:
 
 
 @subroutine
-def _record(monitor: Monitor, state: np.ndarray) -> None:
-    status, n = monitor.status[0], state.shape[0]
+def _record(monitor: Monitor, beliefs: LogBeliefs) -> None:
+    status, n = monitor.status[0], len(beliefs.state)
     point = monitor.history[status.points]
     point.step, point.bits = status.step, status.bits
     point.error, point.confidence, point.log_worst = 0.0, 0.0, -np.inf
     limit = status.blow_up * (1 + status.prior_peak + status.step * status.step_peak)
     for i in range(n):
-        belief, distance, log_worst, confidence, top = _summary(monitor, state, i)
+        belief, distance, log_worst, confidence, top = _summary(monitor, beliefs, i)
         if i == 0:
             point.belief = belief
         point.error += distance / n
         point.confidence += confidence / n
         point.log_worst = max(point.log_worst, log_worst)
-        if np.isnan(top) or largest_sum(state[i, 0], state[i, 1]) > limit:
+        if np.isnan(top) or largest_sum(*_terms(beliefs, i)) > limit:
             status.outcome = DIVERGED
 
 
@@ -164,7 +178,7 @@ def _thin(monitor: Monitor) -> None:
 
 
 @subroutine
-def _judge(monitor: Monitor, state: np.ndarray, met: bool) -> bool:
+def _judge(monitor: Monitor, beliefs: LogBeliefs, met: bool) -> bool:
     status = monitor.status[0]
     if not met:
         status.met_since = -1
@@ -175,7 +189,7 @@ def _judge(monitor: Monitor, state: np.ndarray, met: bool) -> bool:
             status.outcome = CONVERGED
     known = status.points and monitor.history[status.points - 1].step == status.step
     if status.stride and _due(status.step, status.stride) and not known:
-        _record(monitor, state)
+        _record(monitor, beliefs)
         status.points += 1
         if status.points == monitor.history.size - 1:
             _thin(monitor)
@@ -183,39 +197,50 @@ def _judge(monitor: Monitor, state: np.ndarray, met: bool) -> bool:
 
 
 @helper
-def _watch(monitor: Monitor, state: np.ndarray) -> bool:
-    target = monitor.status[0].target
-    return _judge(monitor, state, target > 0 and _error(monitor, state, state.shape[0]) < target)
+def _watch(monitor: Monitor, beliefs: LogBeliefs) -> bool:
+    target, n = monitor.status[0].target, len(beliefs.state)
+    return _judge(monitor, beliefs, target > 0 and _error(monitor, beliefs, n) < target)
 
 
-@helper
-def after_step(monitor: Monitor, state: np.ndarray, bits: int) -> bool:
-    """Count one more step, which sent these bits. Returns whether the steps must pause or end."""
+@compiled
+def watched_steps(
+    step: Any,
+    compress: Any,
+    agents: Any,
+    senders: Any,
+    block: Any,
+    monitor: Monitor,
+    beliefs: LogBeliefs,
+) -> None:
+    """Take a row rule through the block, and watch after each step, until it must pause or end."""
     status = monitor.status[0]
-    status.step += 1
-    status.bits += bits
-    return _watch(monitor, state)
+    step(compress, agents, senders, block, -1, status.step - 1)
+    for s in range(len(block.index)):
+        status.bits += step(compress, agents, senders, block, s, status.step)
+        status.step += 1
+        if _watch(monitor, beliefs):
+            break
 
 
 @compiled
-def watch(monitor: Monitor, state: np.ndarray) -> bool:
+def watch(monitor: Monitor, beliefs: LogBeliefs) -> bool:
     """Look at the state as it stands. Returns whether the steps must pause or end."""
-    return _watch(monitor, state)
+    return _watch(monitor, beliefs)
 
 
 @compiled
-def error(monitor: Monitor, state: np.ndarray, everyone: int) -> float:
+def error(monitor: Monitor, beliefs: LogBeliefs, everyone: int) -> float:
     """The first half of `watch`, for agents who are only some of a network's."""
-    return _error(monitor, state, everyone)
+    return _error(monitor, beliefs, everyone)
 
 
 @compiled
-def judge(monitor: Monitor, state: np.ndarray, met: bool) -> bool:
+def judge(monitor: Monitor, beliefs: LogBeliefs, met: bool) -> bool:
     """The second half of `watch`, once it is known whether the whole network meets the target."""
-    return _judge(monitor, state, met)
+    return _judge(monitor, beliefs, met)
 
 
 @compiled
-def record(monitor: Monitor, state: np.ndarray) -> None:
+def record(monitor: Monitor, beliefs: LogBeliefs) -> None:
     """Summarise the state in the place after the last point, without keeping it."""
-    _record(monitor, state)
+    _record(monitor, beliefs)

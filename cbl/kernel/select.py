@@ -17,7 +17,7 @@ _GUESSES = 12
 
 @helper
 def keep_largest(
-    x: np.ndarray, m: int, k: int, indices: np.ndarray, values: np.ndarray, notes: np.ndarray
+    x: np.ndarray, m: int, k: int, indices: np.ndarray, values: np.ndarray, metadata: np.ndarray
 ) -> int:
     """Write the k entries of largest magnitude as a message; ties go to the lowest index."""
     if k == 1:
@@ -27,8 +27,8 @@ def keep_largest(
         indices[0], values[0] = first, x[np.uint64(first)]
         return 1
     if worth_listing(k, m):
-        return _listed(x, m, k, indices, values, notes)
-    threshold, ties = kth_largest(x, m, k, notes)
+        return _listed(x, m, k, indices, values, metadata)
+    threshold, ties = kth_largest(x, m, k, metadata)
     for j in range(x.size):
         values[j] = x[j] if abs(x[j]) >= threshold else 0.0
     if ties:
@@ -38,11 +38,11 @@ def keep_largest(
 
 @helper
 def _listed(
-    x: np.ndarray, m: int, k: int, indices: np.ndarray, values: np.ndarray, notes: np.ndarray
+    x: np.ndarray, m: int, k: int, indices: np.ndarray, values: np.ndarray, metadata: np.ndarray
 ) -> int:
-    margin = (3 + 2.5 * np.sqrt(k)) * notes[SPACING]
+    margin = (3 + 2.5 * np.sqrt(k)) * metadata[SPACING]
     while True:
-        floor = notes[THRESHOLD] - margin
+        floor = metadata[THRESHOLD] - margin
         if not (floor > 0 and margin > 0):
             floor = SMALLEST
         found = find_at_least(x, m, floor, indices)
@@ -53,11 +53,11 @@ def _listed(
     for j in range(found):
         values[j] = x[indices[j]]
     if found <= k:
-        notes[THRESHOLD] = floor
+        metadata[THRESHOLD] = floor
         return found
     for j in range(LANES):
         values[np.uint64(found + j)] = 0.0
-    threshold, ties = kth_largest(values, found, k, notes)
+    threshold, ties = kth_largest(values, found, k, metadata)
     if ties:
         drop_last_ties(values, found, threshold, ties)
     kept = np.uint64(0)
@@ -69,16 +69,16 @@ def _listed(
 
 
 @helper
-def kth_largest(x: np.ndarray, length: int, k: int, notes: np.ndarray) -> tuple[float, int]:
+def kth_largest(x: np.ndarray, length: int, k: int, metadata: np.ndarray) -> tuple[float, int]:
     """A positive threshold that k magnitudes reach, and how many more tie with the k-th."""
     low, reach_low, high, reach_high = 0.0, length, np.inf, 0
-    guess, spacing = notes[THRESHOLD], notes[SPACING]
+    guess, spacing = metadata[THRESHOLD], metadata[SPACING]
     for attempt in range(_GUESSES):
         if not low < guess < high:
             break
         reach = count_at_least(x, length, guess)
         if reach == k:
-            _remember(notes, guess, spacing)
+            _remember(metadata, guess, spacing)
             return guess, 0
         if reach > k:
             low, reach_low = guess, reach
@@ -89,18 +89,18 @@ def kth_largest(x: np.ndarray, length: int, k: int, notes: np.ndarray) -> tuple[
         else:
             spacing *= 1.5 if attempt else 0.9
             guess = max(guess + (reach - k) * spacing, guess / 2)
-    return _bisect(x, length, k, low, high, notes)
+    return _bisect(x, length, k, low, high, metadata)
 
 
 @helper
-def _remember(notes: np.ndarray, threshold: float, spacing: float) -> None:
-    notes[THRESHOLD] = threshold
-    notes[SPACING] += (spacing - notes[SPACING]) / 4
+def _remember(metadata: np.ndarray, threshold: float, spacing: float) -> None:
+    metadata[THRESHOLD] = threshold
+    metadata[SPACING] += (spacing - metadata[SPACING]) / 4
 
 
 @subroutine
 def _bisect(
-    x: np.ndarray, length: int, k: int, low: float, high: float, notes: np.ndarray
+    x: np.ndarray, length: int, k: int, low: float, high: float, metadata: np.ndarray
 ) -> tuple[float, int]:
     """The sure way, for the first round and for ties: every step discards at least one value."""
     low = max(low, SMALLEST)
@@ -120,7 +120,7 @@ def _bisect(
             low, reach = middle, count
         else:
             high = middle
-    notes[THRESHOLD], notes[SPACING] = low, low / x.size
+    metadata[THRESHOLD], metadata[SPACING] = low, low / x.size
     return low, max(reach - k, 0)
 
 

@@ -5,8 +5,8 @@ A draw depends on the seed, the agent and the round alone, never on who computes
 
 import numpy as np
 
-from cbl.checks import whole
 from cbl.kernel.jit import helper
+from cbl.validation import whole
 
 OBSERVATIONS, COMPRESSION = 0, 1
 

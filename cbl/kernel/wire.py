@@ -71,14 +71,14 @@ def write_rows(
     rows: np.ndarray,
     m: int,
     settings: np.ndarray,
-    notes: np.ndarray,
+    metadata: np.ndarray,
     data: np.ndarray,
     ends: np.ndarray,
 ) -> None:
     """Encode each row into data, one after another, each from the start of a byte."""
     start = 0
     for i in range(ends.size):
-        start += (write(rows[i], m, settings, notes[i, SCALE], data[start:]) + 7) >> 3
+        start += (write(rows[i], m, settings, metadata[i, SCALE], data[start:]) + 7) >> 3
         ends[i] = start
 
 

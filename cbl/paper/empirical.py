@@ -57,7 +57,7 @@ def verdict(measurements: list[Measurement]) -> str:
     return PARTLY if partly else NOT_REPRODUCED
 
 
-def _cells(
+def _points(
     table: pd.DataFrame, experiment: str, topology: str = "torus", n: int = _N, m: int = _M
 ) -> pd.DataFrame:
     chosen = (table.experiment == experiment) & (table.topology == topology)
@@ -65,37 +65,39 @@ def _cells(
     return table[chosen].set_index(table.rule[chosen].str.removesuffix(", normalised"))
 
 
-def _against_full(name: str, cell: pd.Series, what: str, limit: float) -> Measurement:
-    values = (cell[f"{what}_ratio{end}"] for end in ("", "_low", "_high"))
-    failed = int(cell.capped + cell.diverged)
+def _against_full(name: str, point: pd.Series, what: str, limit: float) -> Measurement:
+    values = (point[f"{what}_ratio{end}"] for end in ("", "_low", "_high"))
+    failed = int(point.capped + point.diverged)
     return Measurement(name, *values, failed=failed, limit=limit, share=what == "bits")  # type: ignore[misc]
 
 
 def _ratio(
     name: str, a: pd.Series, b: pd.Series, what: str, limit: float | None = None
 ) -> Measurement:
-    """a ÷ b. Their margins, in logs, add in quadrature, as for independent cells."""
+    """a ÷ b. Their margins, in logs, add in quadrature, as for independent points."""
     ratio = a[what] / b[what]
-    spread = math.exp(math.hypot(*(math.log(cell[f"{what}_high"] / cell[what]) for cell in (a, b))))
+    spread = math.exp(
+        math.hypot(*(math.log(point[f"{what}_high"] / point[what]) for point in (a, b)))
+    )
     failed = int(a.capped + a.diverged + b.capped + b.diverged)
     return Measurement(name, ratio, ratio / spread, ratio * spread, failed, limit)
 
 
-def _cheapest(name: str, cells: pd.DataFrame, limit: float) -> Measurement:
-    best = cells.loc[cells.bits.idxmin()]
+def _cheapest(name: str, points: pd.DataFrame, limit: float) -> Measurement:
+    best = points.loc[points.bits.idxmin()]
     return _against_full(f"{name} at ω = {best.omega:g}", best, "bits", limit)
 
 
 def _less(table: pd.DataFrame, what: str, *pairs: tuple[str, str]) -> list[Measurement]:
-    cells = _cells(table, "operators")
-    return [_ratio(f"{what}, {a} ÷ {b}", cells.loc[a], cells.loc[b], what) for a, b in pairs]
+    points = _points(table, "operators")
+    return [_ratio(f"{what}, {a} ÷ {b}", points.loc[a], points.loc[b], what) for a, b in pairs]
 
 
 def _spread(table: pd.DataFrame, rule: str) -> Measurement:
-    cells = [_cells(table, "cells", n=n).loc[rule] for n in PAPER.fig3_agents]
-    cells.sort(key=lambda cell: cell.rounds)
-    name = f"{rule}, rounds at n = {cells[-1].agents} ÷ n = {cells[0].agents}"
-    return _ratio(name, cells[-1], cells[0], "rounds", limit=1)
+    points = [_points(table, "cells", n=n).loc[rule] for n in PAPER.fig3_agents]
+    points.sort(key=lambda point: point.rounds)
+    name = f"{rule}, rounds at n = {points[-1].agents} ÷ n = {points[0].agents}"
+    return _ratio(name, points[-1], points[0], "rounds", limit=1)
 
 
 _COMPRESSED = ("qsgd:2", "top:5%", "top:1%", "rand:5%")
@@ -107,13 +109,13 @@ CLAIMS: dict[str, tuple[str, Callable[[pd.DataFrame], list[Measurement]]]] = {
     "abstract": (
         "Abstract: bits can be reduced to 5–10% of full communication's.",
         lambda t: [
-            _cheapest(kind, _cells(t, "cells", kind), ABSTRACT_SHARES[1]) for kind in TOPOLOGIES
+            _cheapest(kind, _points(t, "cells", kind), ABSTRACT_SHARES[1]) for kind in TOPOLOGIES
         ],
     ),
     "torus-1e-5": (
         "Fig. 2: on the torus, an error of 1e-5 takes about 5–20% of the bits.",
         lambda t: [
-            _against_full(q, _cells(t, "operators").loc[q], "bits", FIG2_SHARES[1])
+            _against_full(q, _points(t, "operators").loc[q], "bits", FIG2_SHARES[1])
             for q in _COMPRESSED
         ],
     ),
@@ -142,8 +144,8 @@ CLAIMS: dict[str, tuple[str, Callable[[pd.DataFrame], list[Measurement]]]] = {
         lambda t: [
             _ratio(
                 f"{rule}, rounds on {kind} ÷ path",
-                _cells(t, "cells", kind).loc[rule],
-                _cells(t, "cells", "path").loc[rule],
+                _points(t, "cells", kind).loc[rule],
+                _points(t, "cells", "path").loc[rule],
                 "rounds",
             )
             for kind in ("torus", "complete")
@@ -156,24 +158,36 @@ CLAIMS: dict[str, tuple[str, Callable[[pd.DataFrame], list[Measurement]]]] = {
     ),
     "torus-top-1": (
         "Fig. 3: on the torus, top_1 takes 2.5% of the bits.",
-        lambda t: [_against_full("top_1", _cells(t, "cells").loc["top:0.25%"], "bits", _TOP_1)],
+        lambda t: [_against_full("top_1", _points(t, "cells").loc["top:0.25%"], "bits", _TOP_1)],
     ),
     "torus-10%": (
         "Fig. 3: on the torus, ω = 0.1 takes 10% of the bits, in roughly the same rounds.",
         lambda t: [
-            _against_full(name, _cells(t, "cells").loc["top:10%"], what, limit)
+            _against_full(name, _points(t, "cells").loc["top:10%"], what, limit)
             for name, what, limit in (("bits", "bits", _TENTH), ("rounds ÷ full", "rounds", 1))
         ],
     ),
     "path-2000": (
         "Fig. 4: on the path with m = 2,000, bits can be reduced to 2%.",
-        lambda t: [_cheapest("path", _cells(t, "cells", "path", m=_LONGEST), _LONG_PATH)],
+        lambda t: [_cheapest("path", _points(t, "cells", "path", m=_LONGEST), _LONG_PATH)],
     ),
 }
 
 
 def assess(numbers: pd.DataFrame) -> pd.DataFrame:
-    """A row for each reading, family and variant, from the table of `figures.numbers`."""
+    """Judge each empirical claim.
+
+    Args:
+        numbers: The table of the figure `numbers`, at the paper's size.
+
+    Returns:
+        A DataFrame with a row for each reading, family and variant.
+
+    Example:
+        >>> from cbl.paper import gallery
+        >>> list(assess(gallery.read("numbers")))
+        ['id', 'paper', 'family', 'variant', 'ours', 'verdict']
+    """
     if not ({_N} <= set(numbers.agents) and {_M, _LONGEST} == set(numbers.hypotheses)):
         raise ValueError("verdicts come only from a table of `numbers` at the paper's size")
     rows = []

@@ -13,11 +13,11 @@ import pandas as pd
 import cbl
 from cbl.files.atomic import replacing
 from cbl.paper import figures, manifest
-from cbl.paper.cells import FIRST_SEED, Setting
+from cbl.paper.experiment import FIRST_SEED, Setting
 from cbl.paper.presets import SIGNALS, Preset
 from cbl.study.sweeping import TUNING_SEED
 
-STORED = Path(__file__).parent / "tables"  # the standard preset's, shipped with the package
+STORED = Path(__file__).parents[2] / "paper_figs"  # its tables are installed beside the package
 _PACKAGES = ("compressed-beliefs", "numpy", "scipy", "numba", "pandas", "matplotlib")
 _DRAWS = {
     "problem": f"one for each run, of the table's family, with {SIGNALS} signals",
@@ -26,7 +26,19 @@ _DRAWS = {
 
 
 def read(name: str, folder: Path = STORED) -> pd.DataFrame:
-    """A figure's table: by default the standard preset's, which comes with the package."""
+    """Read a figure's table.
+
+    Args:
+        name: The figure's, or its number in the paper.
+        folder: By default the standard preset's, which comes with the package.
+
+    Returns:
+        A DataFrame.
+
+    Example:
+        >>> sorted(set(read("fig3").agents))
+        [25, 50, 100, 200]
+    """
     path = folder / f"{figures.name_of(name)}.csv"
     if not path.is_file():
         raise ValueError(f"there is no table {path}; compute it with `cbl figures {name}`")
@@ -85,13 +97,13 @@ def estimated_seconds(names: Iterable[str], preset: Preset) -> float:
     for name in set(names) - {"table1", "fig1"}:
         table = read(name).rename(columns={"round": "rounds"})
         keys = [key for key in table if key in (*Setting._fields, "family", "rule", "experiment")]
-        for cell in table.groupby(keys, dropna=False, as_index=False).rounds.max().itertuples():
-            setting = Setting(cell.topology, 0, 0, 1.0 if cell.family == "close" else None)
+        for point in table.groupby(keys, dropna=False, as_index=False).rounds.max().itertuples():
+            setting = Setting(point.topology, 0, 0, 1.0 if point.family == "close" else None)
             runs = setting.runs(preset)
             if name == "frontier":  # each run lasts twice its rounds
                 runs = 2 * min(runs, preset.frontier_runs)
             tuning = 2 if setting.slow else 15 * preset.tuning_runs  # its cost, in runs
-            updates += (runs + tuning) * cell.rounds * cell.agents * cell.hypotheses
+            updates += (runs + tuning) * point.rounds * point.agents * point.hypotheses
     return updates * _seconds_per_update() if updates else 0.0
 
 

@@ -4,5 +4,3 @@ from cbl.problem.base import BaseProblem, Evidence
 from cbl.problem.continuous import ContinuousProblem
 from cbl.problem.recorded import read_observations
 from cbl.problem.table import Problem
-
-__all__ = ["BaseProblem", "ContinuousProblem", "Evidence", "Problem", "read_observations"]

@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from cbl.checks import fits_in_memory, is_masked, real_array, unmasked, whole
-from cbl.files.names import Dropped, Names, fingerprint, listed, locate, plain, unplaced
 from cbl.kernel.loop import Block
+from cbl.names import Dropped, Names, fingerprint, listed, locate, storable, unplaced
 from cbl.problem.readings import NO_CODES, NOTHING_SEEN
+from cbl.validation import fits_in_memory, is_masked, real_array, unmasked, whole
 
 _TOLERANCE = 1e-6  # on the sum of a distribution; float32 data passes
 _TIE = 1e-13  # relative to the size of F's terms: a smaller gap is rounding
@@ -109,11 +109,20 @@ class BaseProblem(ABC):
         return dict(self._recipe or {"call": type(self).__name__})
 
     def observe(self, readings: Any, *, settle: int = 0) -> np.ndarray:
-        """Readings [round, agent], as the observations that `run` takes.
+        """Turn readings into the observations that `run` takes.
 
-        NaN, None or a masked entry is nothing seen. A DataFrame's columns are found by name.
-        `settle` adds that many rounds in which nobody sees anything, so that the agents have time
-        to agree.
+        Args:
+            readings: [round, agent]. NaN, None or a masked entry is nothing seen. A DataFrame's
+                columns are found by name.
+            settle: Rounds to add in which nobody sees anything, so that the agents can agree.
+
+        Returns:
+            An array [round, agent].
+
+        Example:
+            >>> coin = cbl.Problem([[[0.5, 0.5], [0.9, 0.1]]], signal_names=["heads", "tails"])
+            >>> coin.observe([["tails"], [None]]).tolist()
+            [[1], [-1]]
         """
         columns = self._columns(readings)
         rounds = len(columns[0]) + whole("settle", settle, least=0)
@@ -154,10 +163,18 @@ class BaseProblem(ABC):
         return part
 
     def without(self, agents: Sequence[Hashable]) -> Self:
-        """The problem, with its own F and Θ*, that is left when any agents of these names go.
+        """Leave some agents out.
 
-        Agents without names go by their numbers. For `network.dropped` they are taken to be the
-        nodes of the network's file, in order.
+        Args:
+            agents: Their names, or else their numbers. For `network.dropped`, agents without names
+                are taken to be the nodes of the network's file, in order.
+
+        Returns:
+            The problem that is left, with its own F and Θ*.
+
+        Example:
+            >>> cbl.Problem.random(9, 20).without([0, 4])
+            <Problem: 7 agents, 20 hypotheses>
         """
         kept = np.setdiff1d(np.arange(self.agents), self._places(agents))
         if kept.size == self.agents:
@@ -267,7 +284,7 @@ def column_places(frame: Any, agents: Sequence[Hashable]) -> np.ndarray:
 
 def called(names: Sequence[Any] | None, index: Any) -> str:
     """An agent, hypothesis or signal in a message: by name, if it has one."""
-    return repr(plain(names[index])) if names is not None and index < len(names) else str(index)
+    return repr(storable(names[index])) if names is not None and index < len(names) else str(index)
 
 
 def distributions(name: str, value: Any, *axes: str, names: Sequence[Any] = ()) -> np.ndarray:

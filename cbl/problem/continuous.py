@@ -14,14 +14,23 @@ from cbl.problem.readings import readings_of
 
 
 class ContinuousProblem(BaseProblem):
-    """models[i][v] is agent i's distribution under θ_v, and truth[i] is the one that it observes.
+    """What is to be learnt, where likelihoods are SciPy distributions.
 
-    Each is a frozen SciPy distribution with arrays for parameters, as `stats.norm(means, 1)` is
-    with means[agent, hypothesis], or lists of them, which may mix families. Observations are
-    real numbers, with NaN or a mask for nothing seen.
+    Observations are real numbers, with NaN or a mask for nothing seen. F is exact for normal
+    models. Otherwise it is computed numerically, `gap_errors` estimates the error of each C_v,
+    and a hypothesis whose gap is within that error counts as optimal.
 
-    F is exact for normal models. Otherwise it is computed numerically, `gap_errors` estimates the
-    error of each C_v, and a hypothesis whose gap is within that error counts as optimal.
+    Args:
+        models: [i][v] is agent i's distribution under θ_v. It is a frozen distribution with arrays
+            for parameters, or lists of them, which may mix families.
+        truth: [i] is the distribution that agent i observes, in the same forms.
+        prior, agent_names, hypothesis_names: As in `Problem`.
+
+    Example:
+        >>> from scipy import stats
+        >>> problem = cbl.ContinuousProblem(stats.norm([[0, 1], [0, 3]]), stats.norm([1, 3]))
+        >>> problem.optimal.tolist(), round(problem.gap, 9)
+        ([1], 2.5)
     """
 
     outside_assumptions = "a density can exceed 1 and has no lower bound α, as Assumption 1 needs"

@@ -4,8 +4,8 @@ import threading
 from dataclasses import dataclass
 from functools import lru_cache
 
-from cbl.checks import whole
 from cbl.problem.table import Problem
+from cbl.validation import whole
 
 FAMILIES = ("close", "planted")
 GAP = 0.025

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import special, stats
 
-from cbl.checks import is_masked
 from cbl.problem.base import precision
+from cbl.validation import is_masked
 
 _UNDERFLOW = -700.0
 # SciPy takes the log of these families' densities, which underflow in the tails.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbl.checks import fits_in_memory, whole
+from cbl.validation import fits_in_memory, whole
 
 _ENTRIES_AT_ONCE = 2**17  # bounds the temporary arrays
 _CONCENTRATION, _PLANTED_SHARE = 5.0, 0.3

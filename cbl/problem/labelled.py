@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from cbl.checks import unmasked
-from cbl.files.names import clean, key, listed, locate
 from cbl.files.opening import reading
 from cbl.files.table import TOTAL, Table, is_counting, is_number, is_word
+from cbl.names import clean, key, listed, locate
 from cbl.problem.readings import Missing, readings_of
+from cbl.validation import unmasked
 
 _ROW_NAMES = re.compile(r"|unnamed: 0.*|rownames?|\.\.\.1")  # as pandas and R call them
 _NO_AGENT = re.compile(r"id|index|row|date|timestamp|(remark|note|comment)s?|unnamed: \d+|")

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from cbl.checks import real_array
-from cbl.files.names import key
 from cbl.files.table import BLANKS, is_number, number
+from cbl.names import key
+from cbl.validation import real_array
 
 NOTHING_SEEN = -1
 

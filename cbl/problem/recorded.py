@@ -22,16 +22,26 @@ def read_observations(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> np.ndarray:
-    """A table with a row for each round and a column for each agent, as `run` takes it.
+    """Read a table with a row for each round and a column for each agent.
 
-    Columns are found by the problem's agent names, or else by `agents` (such as `network.names`),
-    or else as 0, 1, 2 and so on; other columns are passed over. Cells hold what
-    `problem.observe` takes, and an empty cell is nothing seen. `settle` is as in `observe`.
+    Cells hold what `problem.observe` takes, and an empty cell is nothing seen.
 
-    A row with nothing but separators may be a silent round or a spacer. Between other rows it is
-    refused, unless a `round` column decides, or `empty_rows` is "rounds" or "skip".
+    Args:
+        path: The file.
+        problem: Columns are found by its agents' names; other columns are passed over.
+        agents: Names to use if it has none, such as `network.names`; or else 0, 1, 2 and so on.
+        empty_rows: Whether rows of bare separators are silent "rounds" or spacers to "skip".
+            Between other rows they are refused, unless this or a `round` column decides.
+        settle: As in `observe`.
+        encoding, sheet: As in `Network.read`.
 
-    `encoding` is that of the text, if not UTF-8, and `sheet` is a workbook's.
+    Returns:
+        The observations that `run` takes.
+
+    Example:
+        >>> np.savetxt("seen.csv", [[3, 0], [1, 2]], "%d", ",", header="b,a", comments="")
+        >>> cbl.read_observations("seen.csv", cbl.Problem.random(2, 5), agents="ab").tolist()
+        [[0, 3], [2, 1]]
     """
     if empty_rows is not None and empty_rows not in EMPTY_ROWS:
         raise ValueError(f"empty_rows must be one of {EMPTY_ROWS}, got {empty_rows!r}")

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from cbl.checks import fits_in_memory, real_array, whole
-from cbl.files.names import clean, distinct, key
+from cbl.names import clean, distinct, key
 from cbl.problem.readings import NOTHING_SEEN, Missing, binned
+from cbl.validation import fits_in_memory, real_array, whole
 
 
 def estimate(

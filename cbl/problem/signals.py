@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from cbl.checks import is_masked, real_array
-from cbl.files.names import Names, key, listed, locate, plain
+from cbl.names import Names, key, listed, locate, storable
 from cbl.problem.base import UnknownSignal, checked_names, frozen
 from cbl.problem.readings import NOTHING_SEEN, Missing, binned, readings_of
+from cbl.validation import is_masked, real_array
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Signals:
         for value in values:
             unseen = key(value) in ("-1", "none") or self.missing.covers(value)
             if signal[value] == NOTHING_SEEN and not unseen:
-                reason = f"{plain(value)!r} is out of range: the signals are {listed(names)}"
+                reason = f"{storable(value)!r} is out of range: the signals are {listed(names)}"
                 raise UnknownSignal(cells.index(value), agent, reason)
         return np.fromiter(map(signal.__getitem__, cells), np.int64, len(cells))
 

@@ -6,8 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from cbl.checks import fits_in_memory, unmasked
-from cbl.files.names import listed, locate, plain
 from cbl.files.opening import reading
 from cbl.files.problems import read_problem, write_problem
 from cbl.kernel.jit import compiled
@@ -15,6 +13,7 @@ from cbl.kernel.lanes import aligned_zeros, padded
 from cbl.kernel.loop import Block
 from cbl.kernel.rows import count_at_least
 from cbl.kernel.streams import uniform
+from cbl.names import listed, locate, storable
 from cbl.problem.base import (
     BaseProblem,
     Evidence,
@@ -29,17 +28,26 @@ from cbl.problem.labelled import Choice, from_file, from_memory
 from cbl.problem.readings import NOTHING_SEEN, Missing
 from cbl.problem.samples import estimate
 from cbl.problem.signals import Signals, stacked
+from cbl.validation import fits_in_memory, unmasked
 
 
 class Problem(BaseProblem):
-    """likelihoods[i, v, s] = ℓ_i(s | θ_v), truth[i, s] = f_i(s), and prior[i, v] = μ̃_i⁰(θ_v).
+    """What is to be learnt, where each agent has finitely many signals.
 
-    The prior is uniform unless given. Without a truth, a problem runs on recorded observations.
+    Args:
+        likelihoods: [i, v, s] = ℓ_i(s | θ_v). For different numbers of signals, pass a list of each
+            agent's table; they are padded with zeros.
+        truth: [i, s] = f_i(s). Without it, a problem runs on recorded observations.
+        prior: [i, v] = μ̃_i⁰(θ_v), or one row for all. By default it is uniform.
+        agent_names, hypothesis_names: One for each.
+        signal_names: One list for all agents, or one for each.
+        bin_edges: For each agent, the real readings at which its signal changes.
+        missing: Readings that mean nothing seen.
 
-    Agents may have different numbers of signals: pass a list of each agent's table, and they are
-    padded with zeros. `signal_names` is one list for all agents, or one for each. With `bin_edges`,
-    each agent's signal is the bin of a real reading, and `missing` lists readings that mean nothing
-    seen.
+    Example:
+        >>> coins = cbl.Problem([[[0.5, 0.5], [0.9, 0.1]]], truth=[[0.8, 0.2]])
+        >>> coins.optimal.tolist(), round(coins.gap, 3)
+        ([1], 0.148)
     """
 
     def __init__(
@@ -89,7 +97,20 @@ class Problem(BaseProblem):
     def random(
         cls, agents: int, hypotheses: int, signals: int = 20, gap: float = 0.025, seed: int = 0
     ) -> "Problem":
-        """A close problem: random likelihoods and truth, one optimum, and C₁ equal to `gap`."""
+        """A close problem: random likelihoods and truth, one optimum, and C₁ equal to `gap`.
+
+        Args:
+            agents, hypotheses, signals: n, m, and the signals of each agent.
+            gap: C₁.
+            seed: Of the draw.
+
+        Returns:
+            The problem.
+
+        Example:
+            >>> round(cbl.Problem.random(9, 20, gap=0.1).gap, 9)
+            0.1
+        """
         tables = close_tables(agents, hypotheses, signals, gap, seed)
         return cls._drawn("Problem.random", *tables, gap=float(gap), seed=int(seed))
 
@@ -98,6 +119,17 @@ class Problem(BaseProblem):
         """A planted problem: one hypothesis, at a random index, is moved toward the truth.
 
         At the paper's size it leads by C₁ ≈ 0.09. Among a few agents another can still be optimal.
+
+        Args:
+            agents, hypotheses, signals: n, m, and the signals of each agent.
+            seed: Of the draw.
+
+        Returns:
+            The problem.
+
+        Example:
+            >>> 0.08 < cbl.Problem.planted(100, 400).gap < 0.1
+            True
         """
         tables = planted_tables(agents, hypotheses, signals, seed)
         return cls._drawn("Problem.planted", *tables, seed=int(seed))
@@ -120,10 +152,20 @@ class Problem(BaseProblem):
         encoding: str | None = None,
         sheet: str | None = None,
     ) -> "Problem":
-        """Likelihoods, with any truth and prior, from a table or NPZ file: see docs/your-data.md.
+        """Read likelihoods, with any truth and prior: see docs/your-data.md.
 
-        `rescale` divides each distribution by its sum, for counts and for rounded figures.
-        `encoding` is that of the text, if not UTF-8, and `sheet` is a workbook's.
+        Args:
+            path: A table or an NPZ file.
+            rescale: Divide each distribution by its sum, for counts and for rounded figures.
+            encoding, sheet: As in `Network.read`.
+
+        Returns:
+            The problem.
+
+        Example:
+            >>> np.savez("coins.npz", likelihoods=[[[5, 5], [9, 1]]])
+            >>> cbl.Problem.read("coins.npz", rescale=True).likelihoods.tolist()
+            [[[0.5, 0.5], [0.9, 0.1]]]
         """
         with reading(path) as file:
             parts = read_problem(file, encoding, sheet)
@@ -154,18 +196,30 @@ class Problem(BaseProblem):
         encoding: str | None = None,
         sheet: str | None = None,
     ) -> "Problem":
-        """Estimate the likelihoods from readings [sample, agent] whose hypotheses are known.
+        """Estimate the likelihoods from readings whose hypotheses are known.
 
-        `samples` is an array, a DataFrame or a table's path, and `labels` is a sequence, or a
-        column's name or number from 0. The agents are the columns in `agents`, or all but those
-        in `ignore`. `header`, `encoding` and `sheet` are as in `Network.read`.
+        ℓ_i(s|θ) = (count + smoothing)/(total + smoothing × signals). `observe` bins new readings
+        alike.
 
-        An agent's numeric readings fall into at most `bins` bins of about equal counts, or between
-        the edges that `bins` lists. In a column of words, or one listed in `categorical`, each
-        value is a signal. Then ℓ_i(s|θ) = (count + smoothing)/(total + smoothing × signals).
-        By default `smoothing` is 1/signals, one imagined sample in all, which does not swamp a
-        hypothesis that has few. NaN, and any value in `missing`, is nothing seen. `observe` treats
-        new readings alike.
+        Args:
+            samples: [sample, agent], as an array, a DataFrame or a table's path.
+            labels: A sequence, or a column's name or number from 0.
+            bins: The most bins, of about equal counts, for numeric readings; or their edges.
+            smoothing: By default 1/signals: one imagined sample in all, which does not swamp a
+                hypothesis that has few.
+            agents, ignore: The columns that are agents, or else those that are not.
+            categorical: Columns in which each value is a signal, as in any column of words.
+            missing: Values that mean nothing seen, as NaN does.
+            prior: As in `Problem`.
+            header, encoding, sheet: As in `Network.read`.
+
+        Returns:
+            A problem with no truth.
+
+        Example:
+            >>> samples, labels = [[1.0], [2.0], [8.0], [9.0]], ["low", "low", "high", "high"]
+            >>> cbl.Problem.from_samples(samples, labels, bins=2).bin_edges
+            (array([5.]),)
         """
         choice, codes = Choice.of(agents, ignore, categorical), Missing.of(missing)
         how = {"header": header, "encoding": encoding, "sheet": sheet}
@@ -210,18 +264,39 @@ class Problem(BaseProblem):
         return Problem(**self._parts())
 
     def save(self, path: str | Path) -> None:
-        """Write an NPZ file that `read` takes, with the names and any bins."""
+        """Write an NPZ file that `read` takes, with the names and any bins.
+
+        Args:
+            path: The file to write.
+
+        Example:
+            >>> cbl.Problem.random(4, 9).save("problem.npz")
+            >>> cbl.Problem.read("problem.npz")
+            <Problem: 4 agents, 9 hypotheses>
+        """
         write_problem(path, self._parts())
 
     def assuming(self, hypothesis: Hashable) -> "Problem":
-        """The same problem, with this hypothesis as its truth, so that it can be simulated."""
+        """Take one hypothesis as the truth, so that the problem can be simulated.
+
+        Args:
+            hypothesis: Its name, or else its number.
+
+        Returns:
+            A new problem.
+
+        Example:
+            >>> coins = cbl.Problem([[[0.5, 0.5], [0.9, 0.1]]], hypothesis_names=["fair", "bent"])
+            >>> coins.assuming("bent").truth.tolist()
+            [[0.9, 0.1]]
+        """
         names = self.hypothesis_names or range(self.hypotheses)
         if (v := locate([hypothesis], names)[0]) < 0:
             raise ValueError(f"there is no hypothesis {hypothesis!r} among {listed(names)}")
         parts = self._parts()
         parts["truth"] = self.likelihoods[:, v]
         problem = Problem(**parts)
-        return problem._made_by("assuming", hypothesis=plain(hypothesis), of=self.origin)
+        return problem._made_by("assuming", hypothesis=storable(hypothesis), of=self.origin)
 
     @property
     def signal_counts(self) -> np.ndarray:

@@ -5,48 +5,73 @@ A `RowRule` is two compiled functions of one agent's row, which also serve `Agen
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 
-from cbl.checks import fits_in_memory
-from cbl.compress import Operator
-from cbl.kernel.jit import call
-from cbl.kernel.lanes import aligned_zeros, padded
-from cbl.kernel.loop import Block, Crew
-from cbl.kernel.messages import OPERATOR, Mailbox, Wiring
-from cbl.kernel.monitor import Monitor, watch
-from cbl.kernel.softmax import workspace
+from cbl.kernel.loop import Block
+from cbl.kernel.monitor import LogBeliefs, Monitor, watch
 from cbl.network import Network
 from cbl.problem import BaseProblem
+from cbl.rules.round import Round
 
-# Takes one step's log-likelihoods. Gives the log-beliefs, and the bits sent over all links.
-Step = Callable[[np.ndarray], tuple[np.ndarray, int]]
 LONGEST_PERIOD = 10**6
 
 
-class Process(ABC):
-    """A rule at work. Its unnormalised log-beliefs are state[:, 0] + state[:, 1]."""
+class Stepper(ABC):
+    """A rule at work on some agents."""
 
-    state: np.ndarray
+    beliefs: LogBeliefs
+    settling = False  # whether the agents know that no more evidence will come
 
     @abstractmethod
+    def step(self, block: Block, s: int, t: int) -> int:
+        """Take step t on the block's row s. Returns the bits sent over all links."""
+
     def advance(self, block: Block, monitor: Monitor) -> None:
         """Take the block's steps, unless the monitor calls a pause."""
+        status = monitor.status[0]
+        for s in range(len(block.index)):
+            status["bits"] += self.step(block, s, int(status["step"]))
+            status["step"] += 1
+            if self.watch(monitor):
+                break
 
     def watch(self, monitor: Monitor) -> bool:
         """Show the monitor the state as it stands. Returns whether the steps must pause or end."""
-        return watch(monitor, self.state)
+        return watch(monitor, self.beliefs)
 
-    def settle(self) -> None:  # noqa: B027
-        """Tell the agents that no more evidence will come."""
+    def total(self, value: Any) -> Any:
+        """The sum of this value over all the processes that share the network."""
+        return value
+
+    def traced(self, state: Round, t: int) -> Round:
+        """The round, with what else is known of step t, which has just been taken."""
+        return state
+
+
+class _NoneUnlessSet:
+    """Unlike a plain None, this does not become the default of a dataclass's field."""
+
+    def __get__(self, rule: Any, kind: Any) -> None:
+        if rule is None:
+            raise AttributeError
 
 
 class Rule(ABC):
-    """A step of a rule sees the summed log-likelihoods of `period` rounds as one observation."""
+    """How agents update their beliefs. To write one, subclass `ArrayRule`.
 
+    A step sees the summed log-likelihoods of `period` rounds as one observation.
+
+    Example:
+        >>> rule = cbl.CompressedBeliefs(cbl.TopK(2), gamma=0.1)
+        >>> isinstance(rule, cbl.Rule), rule.gamma, rule.operator.label, rule.period
+        (True, 0.1, 'top:2', 1)
+    """
+
+    gamma: Any = _NoneUnlessSet()  # its step size, if it has one
+    operator: Any = _NoneUnlessSet()  # the Q that makes its messages, if it has one
     period: int = 1
     sums_evidence: ClassVar[bool] = False  # over agents, where gossip averages it
 
@@ -54,14 +79,22 @@ class Rule(ABC):
     def label(self) -> str:
         return repr(self)
 
+    @property
+    def tunable(self) -> bool:
+        """Whether `gamma` is one of its fields."""
+        return "gamma" in vars(self)
+
+    def at_step(self, gamma: float | None) -> Self:
+        """The same rule with another γ."""
+        return replace(self, gamma=gamma)  # type: ignore[type-var]
+
     def resolved(self, problem: BaseProblem, network: Network) -> Self:
         """The same rule, with every default that depends on the setting replaced by its number."""
         return self
 
     def omega(self, m: int) -> float | None:
-        """The ω of its `operator`, if it has one."""
-        operator = getattr(self, "operator", None)
-        return None if operator is None else operator.omega(m)
+        """The ω that sets the scale of its step size."""
+        return None if self.operator is None else self.operator.omega(m)
 
     def proved_stable(self, network: Network, m: int) -> bool:
         return False
@@ -75,110 +108,11 @@ class Rule(ABC):
         return self.label
 
     @abstractmethod
-    def start(self, network: Network, log_prior: np.ndarray, keys: np.ndarray) -> Process:
+    def start(self, network: Network, log_prior: np.ndarray, keys: np.ndarray) -> Stepper:
         """Set a resolved rule to work. keys[i] seeds agent i's random choices."""
 
 
-class ArrayRule(Rule):
-    @abstractmethod
-    def begin(self, network: Network, log_prior: np.ndarray) -> Step:
-        """Return the function that takes one step; it keeps whatever state it needs."""
-
-    def start(self, network: Network, log_prior: np.ndarray, keys: np.ndarray) -> Process:
-        return _ArrayProcess(self.begin(network, log_prior.copy()), log_prior)
-
-
-class _ArrayProcess(Process):
-    def __init__(self, step: Step, log_prior: np.ndarray) -> None:
-        n, self.m = log_prior.shape
-        self.step = step
-        self.state = aligned_zeros(n, 2, padded(self.m))
-        self.state[:, 0, : self.m] = log_prior
-
-    def advance(self, block: Block, monitor: Monitor) -> None:
-        status = monitor.status[0]
-        for index in block.index:
-            self.state[:, 0, : self.m], bits = self.step(block.rows[index, : self.m])
-            status["step"] += 1
-            status["bits"] += bits
-            if self.watch(monitor):
-                break
-
-
-class RowRule(Rule):
-    """Its kernel is `cbl.kernel.loop.run_steps` applied to its two row functions."""
-
-    slots: ClassVar[int]  # rows of state for each agent
-    kernel: ClassVar[Any]
-
-    @property
-    @abstractmethod
-    def compressor(self) -> Operator:
-        """The operator that makes its messages."""
-
-    @abstractmethod
-    def constants(self, m: int) -> np.ndarray:
-        """The numbers that its row functions need."""
-
-    def initial(self, log_prior: np.ndarray) -> np.ndarray:
-        """The first slot at the start. The others start at zero."""
-        return log_prior
-
-    def start(self, network: Network, log_prior: np.ndarray, keys: np.ndarray) -> "RowProcess":
-        return RowProcess(self, network.matrix, log_prior, keys)
-
-
-class RowProcess(Process):
-    """Some agents that follow a row rule.
-
-    `weights` holds their rows of A. Its first columns are these agents, in order, and any further
-    columns are neighbours elsewhere, whose messages someone must put in the inbox.
-    """
-
-    def __init__(
-        self, rule: RowRule, weights: sparse.csr_array, log_prior: np.ndarray, keys: np.ndarray
-    ) -> None:
-        (n, m), senders = log_prior.shape, weights.shape[1]
-        self.rule, self.operator = rule, rule.compressor
-        notes = self.operator.blank_notes(n, m)
-        self.compress, settings = self.operator.executable(m)
-        fits_in_memory(f"a run of {n:,} agents and {m:,} hypotheses", 8 * n * m * (rule.slots + 6))
-        self.state = aligned_zeros(n, rule.slots, padded(m))
-        self.state[:, 0, :m] = rule.initial(log_prior)
-        pooled = n == senders and weights.nnz == n * n and np.ptp(weights.data) < 1e-15 / n
-        self.crew = Crew(
-            self.state,
-            m,
-            rule.constants(m),
-            settings,
-            keys,
-            notes,
-            np.diff(weights.indptr).astype(np.int64) - 1,
-            _pooled_wiring(n) if pooled else _wiring(weights),
-            bool(pooled),
-            Mailbox.empty(senders + 1, m),
-            Mailbox.empty(senders + 1, m),
-            *workspace(m),
-        )
-
-    def advance(
-        self, block: Block, monitor: Monitor, speak: bool = True, listen: bool = True
-    ) -> None:
-        arguments = self.crew, block, monitor, speak, listen
-        call(self.rule.kernel, self.compress, OPERATOR, *arguments)
-
-    def settle(self) -> None:
-        self.crew = self.crew._replace(settling=True)
-
-
-def _wiring(weights: sparse.csr_array) -> Wiring:
-    own = weights.indices == np.arange(weights.shape[0]).repeat(np.diff(weights.indptr))
-    return Wiring(
-        weights.indptr.astype(np.int64), weights.indices.astype(np.uint32), weights.data - own
-    )
-
-
-def _pooled_wiring(n: int) -> Wiring:
-    """Σ_j (q_j − q_i)/n = (the sum in slot n)/n − q_i"""
-    slots = np.column_stack([np.full(n, n), np.arange(n)]).ravel().astype(np.uint32)
-    return Wiring(np.arange(0, 2 * n + 1, 2), slots, np.tile([1 / n, -1.0], n))
+def checked_rule(rule: Any) -> Rule:
+    if not isinstance(rule, Rule):
+        raise ValueError(f"rule must be a rule, as CompressedBeliefs(TopK(20)) is; got {rule!r}")
+    return rule

@@ -3,20 +3,20 @@
 import math
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from cbl.checks import fraction, whole
 from cbl.compress import Operator, RMSQuantiser
-from cbl.kernel.jit import compiled, helper
-from cbl.kernel.loop import Block, Crew, run_steps
+from cbl.kernel.jit import helper
+from cbl.kernel.loop import Agents
 from cbl.kernel.messages import Mailbox, Row, add_differences, add_message
-from cbl.kernel.monitor import Monitor
 from cbl.kernel.rows import mean
 from cbl.network import Network
 from cbl.problem import BaseProblem
-from cbl.rules.base import LONGEST_PERIOD, RowRule
+from cbl.rules.base import LONGEST_PERIOD
+from cbl.rules.row import RowRule
+from cbl.validation import fraction, whole
 
 # Slots of the state: D = L + F − h, REST = Y − D, H = h, PULL = Σ_j A_ij (h_j − h_i), F and U = u.
 # OFFER holds what is being compressed.
@@ -29,47 +29,40 @@ _DENSITY_ALPHA = 1e-300  # a density has no α; any finite cap is stable, and a 
 
 
 @helper
-def _growth(crew: Crew, step: int) -> float:
+def _growth(agents: Agents, step: int) -> float:
     """r − 1, for message k = step + 1."""
-    return 1 / step if step and not crew.settling else 0.0
+    return 1 / step if step and not agents.settling else 0.0
 
 
 @helper
-def _offer(crew: Crew, i: int, step: int, G: Row) -> int:
-    agent, growth, centre = crew.state[i], _growth(crew, step), mean(G, crew.m)
+def _offer(agents: Agents, i: int, step: int, G: Row) -> int:
+    agent, growth, centre = agents.state[i], _growth(agents, step), mean(G, agents.m)
     unsent, h, inflow, d = agent[D], agent[H], agent[F], agent[OFFER]
-    for v in range(crew.m):
+    for v in range(agents.m):
         d[v] = unsent[v] + (G[v] - centre) + growth * (inflow[v] - h[v])
     return OFFER
 
 
 @helper
-def _update(crew: Crew, i: int, step: int, G: Row, inbox: Mailbox) -> None:
-    agent, r = crew.state[i], 1 + _growth(crew, step)
+def _update(agents: Agents, i: int, step: int, G: Row, inbox: Mailbox) -> None:
+    agent, r = agents.state[i], 1 + _growth(agents, step)
     unsent, rest, h, pull = agent[D], agent[REST], agent[H], agent[PULL]
     inflow, u, d = agent[F], agent[U], agent[OFFER]
-    gain, b = 1 / crew.constants[BETA], crew.constants[MOMENTUM]
+    gain, b = 1 / agents.constants[BETA], agents.constants[MOMENTUM]
     a = min(1.0, max(EAGERNESS / (step + 1), 1 / MEMORY))
-    for v in range(crew.m):
+    for v in range(agents.m):
         h[v] *= r
         pull[v] *= r
     add_message(h, 1.0, inbox, i)
     add_message(d, -1.0, inbox, i)
-    add_differences(pull, crew.wiring, inbox, i)
-    for v in range(crew.m):
+    add_differences(pull, agents.wiring, inbox, i)
+    for v in range(agents.m):
         f, carried = gain * pull[v], r * u[v]
         Y = (1 - a) * r * (unsent[v] + rest[v]) + a * (h[v] + f + carried)
         inflow[v] = r * inflow[v] + f + carried
         unsent[v] = d[v] + f + carried
         rest[v] = Y - unsent[v]
         u[v] = b * (carried + UPTAKE * f)
-
-
-@compiled
-def _kernel(
-    compress: Any, crew: Crew, block: Block, monitor: Monitor, speak: bool, listen: bool
-) -> None:
-    run_steps(_offer, _update, compress, crew, block, monitor, speak, listen)
 
 
 @dataclass(frozen=True)
@@ -87,10 +80,15 @@ class BatchedGossip(RowRule):
         F ← F + f + u
         u ← b (u + 0.7 f)                   b = (1 − √((1 − λ₂)/β))²
 
-    Beliefs change only with a message, so evidence seen since the last multiple of `period` is
-    not in them yet. `beta`, `lambda2` and `alpha` default to those of the network and the problem,
-    with α = 1e-300 for densities. Any larger β, any λ₂ and any α are stable too, but can cost
-    rounds or bits.
+    Args:
+        period: Rounds for each message. Evidence seen since the last one is not yet in the beliefs.
+        beta, lambda2, alpha: By default those of the network and the problem, with α = 1e-300 for
+            densities. Any larger β, any λ₂ and any α are stable too, but can cost rounds or bits.
+
+    Example:
+        >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+        >>> cbl.run(problem, network, cbl.BatchedGossip(period=20), until=1e-8).rounds % 20
+        0
     """
 
     period: int = 20
@@ -99,8 +97,8 @@ class BatchedGossip(RowRule):
     lambda2: float | None = None
     alpha: float | None = None
 
-    slots = 7
-    kernel = staticmethod(_kernel)
+    row_functions = _offer, _update
+    slots, belief_slots = 7, (D, REST)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "period", whole("period", self.period, most=LONGEST_PERIOD))
@@ -130,8 +128,11 @@ class BatchedGossip(RowRule):
         )
 
     @property
-    def compressor(self) -> Operator:
+    def operator(self) -> Operator:
         return RMSQuantiser(-self.period * math.log(self.alpha) if self.alpha else math.inf)
+
+    def omega(self, m: int) -> None:
+        """It has no step size."""
 
     def constants(self, m: int) -> np.ndarray:
         if self.beta is None or self.lambda2 is None or self.alpha is None:

@@ -1,22 +1,23 @@
 """The paper's rule, Eq. 5, in the memory-efficient form of Algorithm 2."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 import theory
-from cbl.checks import fraction, whole
 from cbl.compress import Operator
-from cbl.kernel.jit import compiled, helper
-from cbl.kernel.loop import Block, Crew, run_steps
+from cbl.kernel.jit import helper
+from cbl.kernel.loop import Agents
 from cbl.kernel.messages import Mailbox, Row, add_differences, move_message
-from cbl.kernel.monitor import Monitor
 from cbl.kernel.rows import add_both, add_constant, mean
 from cbl.kernel.softmax import log_sum_exp
 from cbl.network import Network
 from cbl.problem import BaseProblem
-from cbl.rules.base import LONGEST_PERIOD, RowRule
+from cbl.rules.base import LONGEST_PERIOD
+from cbl.rules.round import Round
+from cbl.rules.row import RowRule
+from cbl.validation import fraction, whole
 
 # Slots of the state. With Y = log μ and H = log μ̂: D = Y − H, and PULL = Σ_j A_ij (H_j − H_i),
 # which is log c − H in Algorithm 2.
@@ -26,29 +27,23 @@ NAMED_STEPS = ("paper", "repaired", "dagger")  # γ*, γ** and γ†
 
 
 @helper
-def _offer(crew: Crew, i: int, step: int, G: Row) -> int:
+def _offer(agents: Agents, i: int, step: int, G: Row) -> int:
     return D  # q_i = Q(Y_i − H_i)
 
 
 @helper
-def _update(crew: Crew, i: int, step: int, G: Row, inbox: Mailbox) -> None:
-    agent, gamma = crew.state[i], crew.constants[GAMMA]
+def _update(agents: Agents, i: int, step: int, G: Row, inbox: Mailbox) -> None:
+    agent, gamma = agents.state[i], agents.constants[GAMMA]
     move_message(agent[D], agent[H], inbox, i)  # Eq. 5a: H_i += q_i, which leaves Y_i as it is
-    add_differences(agent[PULL], crew.wiring, inbox, i)
+    add_differences(agent[PULL], agents.wiring, inbox, i)
     add_both(agent[D], gamma, agent[PULL], G)  # Eq. 5b: Y_i += γ Σ_j A_ij (H_j − H_i) + G_i
 
     # Neither of these is in the paper.
-    if crew.constants[NORMALISE]:
-        add_constant(agent[D], crew.m, -log_sum_exp(agent[D], agent[H], crew.real, crew.scratch))
-    elif crew.constants[CENTRE]:
-        add_constant(agent[D], crew.m, -mean(G, crew.m))
-
-
-@compiled
-def _kernel(
-    compress: Any, crew: Crew, block: Block, monitor: Monitor, speak: bool, listen: bool
-) -> None:
-    run_steps(_offer, _update, compress, crew, block, monitor, speak, listen)
+    if agents.constants[NORMALISE]:
+        total = log_sum_exp(agent[D], agent[H], agents.mask, agents.scratch)
+        add_constant(agent[D], agents.m, -total)
+    elif agents.constants[CENTRE]:
+        add_constant(agent[D], agents.m, -mean(G, agents.m))
 
 
 @dataclass(frozen=True)
@@ -57,12 +52,21 @@ class CompressedBeliefs(RowRule):
 
         H ← H + Q(Y − H)        Y ← Y − γ (I − A) H + G
 
-    `gamma` is a number in (0, 1], or "paper" (γ*), "repaired" (γ**) or "dagger" (γ†). By default
-    it is min(1, 0.9 γ_crit), which is stable for every operator; `cbl.tune` finds a faster one.
+    The last three options depart from the paper.
 
-    Three options depart from the paper. `centre` subtracts from the prior and from each row of G
-    its mean over hypotheses. `normalise` normalises μ in place after every round. `period` takes
-    one step, and sends one message, for the summed evidence of that many rounds.
+    Args:
+        operator: Q.
+        gamma: A number in (0, 1], or "paper" (γ*), "repaired" (γ**) or "dagger" (γ†). By default it
+            is min(1, 0.9 γ_crit), which is stable for every operator; `cbl.tune` finds a faster
+            one.
+        centre: Subtract from the prior, and from each row of G, its mean over hypotheses.
+        normalise: Normalise μ in place after every round.
+        period: Take one step, and send one message, for the summed evidence of this many rounds.
+
+    Example:
+        >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+        >>> cbl.run(problem, network, cbl.CompressedBeliefs(cbl.TopK(2)), rounds=10).bits_per_link
+        1380
     """
 
     operator: Operator
@@ -72,8 +76,8 @@ class CompressedBeliefs(RowRule):
     normalise: bool = False
     period: int = 1
 
-    slots = 3
-    kernel = staticmethod(_kernel)
+    row_functions = _offer, _update
+    slots, belief_slots = 3, (D, H)
 
     def __post_init__(self) -> None:
         if not isinstance(self.operator, Operator):
@@ -82,7 +86,9 @@ class CompressedBeliefs(RowRule):
             )
         if isinstance(self.gamma, str):
             if self.gamma not in NAMED_STEPS:
-                raise ValueError(f"gamma must be a number or in {NAMED_STEPS}, got {self.gamma!r}")
+                raise ValueError(
+                    f"gamma (γ) must lie in (0, 1] or {NAMED_STEPS}, got {self.gamma!r}"
+                )
         elif self.gamma is not None:
             object.__setattr__(self, "gamma", fraction("gamma (γ)", self.gamma))
         if self.centre and self.normalise:
@@ -91,9 +97,9 @@ class CompressedBeliefs(RowRule):
 
     @property
     def label(self) -> str:
-        options = ["centred"] * self.centre + ["normalised"] * self.normalise
-        options += [f"period {self.period}"] * (self.period > 1)
-        return ", ".join([self.operator.label, *options])
+        options = {"centred": self.centre, "normalised": self.normalise}
+        options[f"period {self.period}"] = self.period > 1
+        return ", ".join([self.operator.label, *filter(options.get, options)])
 
     def step_size(self, network: Network, m: int) -> float:
         """γ as a number."""
@@ -114,7 +120,7 @@ class CompressedBeliefs(RowRule):
     def resolved(self, problem: BaseProblem, network: Network) -> Self:
         if isinstance(self.gamma, float):
             return self
-        return replace(self, gamma=self.step_size(network, problem.hypotheses))
+        return self.at_step(self.step_size(network, problem.hypotheses))
 
     def proved_stable(self, network: Network, m: int) -> bool:
         below = self.step_size(network, m) < self.critical_step(network, m)
@@ -131,10 +137,6 @@ class CompressedBeliefs(RowRule):
             f"{self.critical_step(network, m):.4g}, if the operator keeps to its ω"
         )
 
-    @property
-    def compressor(self) -> Operator:
-        return self.operator
-
     def constants(self, m: int) -> np.ndarray:
         if not isinstance(self.gamma, float):
             raise ValueError("gamma must be a number here: use rule.resolved(problem, network)")
@@ -142,3 +144,6 @@ class CompressedBeliefs(RowRule):
 
     def initial(self, log_prior: np.ndarray) -> np.ndarray:
         return log_prior - log_prior.mean(axis=1, keepdims=True) if self.centre else log_prior
+
+    def traced(self, state: Round, slots: np.ndarray) -> Round:
+        return replace(state, H=slots[:, H].copy(), G=self.initial(state.G))

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbl.checks import fraction
 from cbl.compress import Full
 from cbl.network import Network
-from cbl.rules.base import ArrayRule, Step
+from cbl.rules.array import ArrayRule, Step
+from cbl.validation import fraction
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,14 @@ class LogLinear(ArrayRule):
     """N ← B N + G, with N = log ν and B = (1 − γ)I + γA. At γ = 1 it is the rule of [26].
 
     `CompressedBeliefs(Full(), gamma)` computes the same, faster, and is checked against this.
+
+    Args:
+        gamma: γ, in (0, 1].
+
+    Example:
+        >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+        >>> cbl.run(problem, network, cbl.LogLinear(), rounds=10).bits_per_link
+        12800
     """
 
     gamma: float = 1.0

@@ -7,11 +7,21 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Round:
-    """The state after round t. Each array is [agent, hypothesis], and the caller's to keep.
+    """The state after one round. Each array is [agent, hypothesis], and the caller's to keep.
 
-    Y = log μᵗ, not normalised, and G holds the round's log-likelihoods, centred if the rule
-    centres. `messages` is what was sent in the round, and H = log μ̂ᵗ. A rule that has no such
-    thing leaves them as None.
+    Attributes:
+        round: t.
+        Y: log μᵗ, not normalised.
+        G: The round's log-likelihoods, centred if the rule centres.
+        H: log μ̂ᵗ, or None if the rule has no such thing.
+        messages: What was sent in the round, or None likewise.
+
+    Example:
+        >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+        >>> rule = cbl.CompressedBeliefs(cbl.TopK(2))
+        >>> state = next(cbl.trace(problem, network, rule, rounds=1))
+        >>> state.round, np.array_equal(state.H, state.messages)
+        (1, True)
     """
 
     round: int

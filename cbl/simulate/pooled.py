@@ -4,11 +4,11 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from cbl.files.names import listed
 from cbl.kernel.jit import compiled
+from cbl.kernel.lanes import padded
 from cbl.kernel.loop import Block
 from cbl.kernel.rows import add_scaled
-from cbl.rules import Rule
+from cbl.names import listed
 
 _TIE = 1e-12  # relative to the size of the sums: a smaller lead is rounding
 
@@ -16,8 +16,8 @@ _TIE = 1e-12  # relative to the size of the sums: a smaller lead is rounding
 class EvidenceSum:
     """The sum of all log-likelihoods so far. A table's rows are counted, and added when asked."""
 
-    def __init__(self, width: int) -> None:
-        self._sum, self._rows = np.zeros(width), np.zeros((0, width))
+    def __init__(self, m: int) -> None:
+        self._m, self._sum, self._rows = m, np.zeros(padded(m)), np.zeros((0, 0))
         self._counts = np.zeros(0, np.int64)
 
     def add(self, block: Block) -> None:
@@ -28,7 +28,7 @@ class EvidenceSum:
 
     def total(self) -> np.ndarray:
         _add_rows(self._sum, self._rows, self._counts)
-        return self._sum.copy()
+        return self._sum[: self._m].copy()
 
 
 @compiled
@@ -44,11 +44,6 @@ def _add_rows(total: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> None:
         if counts[j]:
             add_scaled(total, float(counts[j]), rows[j])
             counts[j] = 0
-
-
-def log_posterior(rule: Rule, n: int, log_prior: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-    """From sums over n agents. Gossip averages priors and evidence alike, so each prior counts."""
-    return (log_prior / n if rule.sums_evidence else log_prior) + evidence
 
 
 def leaders(posterior: np.ndarray) -> np.ndarray:

@@ -14,7 +14,6 @@ from cbl.files.opening import reading
 from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.rules import Rule
-from cbl.simulate.runner import Ending
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,59 +39,35 @@ class Mark:
 
 @dataclass(frozen=True, eq=False)
 class Result(Mark):
-    """The end of a run. If it converged, that is its lasting crossing, which `reached` marks."""
+    """The end of a run. If it converged, that is its lasting crossing.
 
-    log_beliefs: np.ndarray = field(repr=False)  # normalised, [agent, hypothesis]
-    converged: bool | None  # None if the run had no `until`
+    Attributes:
+        rounds, bits, links: The bits are those sent over all directed links.
+        log_beliefs: log μ̃, [agent, hypothesis].
+        converged: Whether it met `until`; None if it had none.
+        reached: The rounds and bits of that crossing, or None.
+        settings: What was run, and how.
+        agent_names, hypothesis_names: Or None.
+        curves: The columns of `history`.
+        reason: Why there is no `decision`.
+        silent_rounds: Those of `rounds` that `settle` added.
+
+    Example:
+        >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+        >>> result = cbl.run(problem, network, cbl.CompressedBeliefs(cbl.TopK(2)), until=1e-8)
+        >>> result.beliefs.shape, result.bits_per_link == 138 * result.rounds
+        ((9, 20), True)
+    """
+
+    log_beliefs: np.ndarray = field(repr=False)
+    converged: bool | None
     reached: Mark | None = field(repr=False)
     settings: dict[str, Any] = field(repr=False)
     agent_names: tuple[Hashable, ...] | None = field(repr=False)
     hypothesis_names: tuple[Hashable, ...] | None = field(repr=False)
-    curves: dict[str, np.ndarray] = field(repr=False)  # the columns of `history`
-    reason: str | None = field(repr=False)  # why there is no `decision`
-    silent_rounds: int = field(repr=False)  # those of `rounds` that `settle` added
-
-    @classmethod
-    def of(
-        cls,
-        problem: BaseProblem,
-        network: Network,
-        rule: Rule,
-        ending: Ending,
-        reason: str | None,
-        settings: dict[str, Any],
-    ) -> "Result":
-        points = ending.points
-        end = Mark(ending.rounds, int(points["bits"][-1]), network.links)
-        curves = {"round": points["step"] * rule.period, "bits": points["bits"]}
-        curves["confidence"] = points["confidence"]
-        if problem.has_truth and problem.gaps.any():
-            curves |= {name: points[name] for name in ("belief", "error", "log_worst")}
-        described = {
-            "network": network.label,
-            "agents": network.agents,
-            "hypotheses": problem.hypotheses,
-            "rule": repr(rule),
-            "label": rule.label,
-            "gamma": getattr(rule, "gamma", None),
-            "network_origin": network.origin,
-            "problem_origin": problem.origin,
-            "package_version": _version(),
-        }
-        return cls(
-            end.rounds,
-            end.bits,
-            end.links,
-            normalised(ending.log_weights),
-            None if settings["until"] is None else ending.converged,
-            end if ending.converged else None,
-            described | settings,
-            network.names or problem.agent_names,
-            problem.hypothesis_names,
-            curves,
-            reason,
-            ending.silent_rounds,
-        )
+    curves: dict[str, np.ndarray] = field(repr=False)
+    reason: str | None = field(repr=False)
+    silent_rounds: int = field(repr=False)
 
     @cached_property
     def beliefs(self) -> np.ndarray:
@@ -144,16 +119,35 @@ class Result(Mark):
         return pd.DataFrame(self.curves)
 
     def plot(self) -> "Figure":
-        """Belief by round and error by bits; where there are names, each agent's beliefs too."""
-        from cbl import drawing, plot
+        """Belief by round and error by bits; where there are names, each agent's beliefs too.
+
+        Returns:
+            A Matplotlib figure.
+
+        Example:
+            >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+            >>> result = cbl.run(problem, network, cbl.CompressedBeliefs(cbl.TopK(2)), until=1e-8)
+            >>> result.plot().savefig("run.png")
+        """
+        from cbl.plot import runs
 
         history = self.curves, self.settings["label"]
         if self.agent_names is None and self.hypothesis_names is None:
-            return plot.history(*history)
-        return drawing.history_and_beliefs(*history, self.beliefs, self._agents, self._hypotheses)
+            return runs.history(*history)
+        return runs.history_and_beliefs(*history, self.beliefs, self._agents, self._hypotheses)
 
     def table(self) -> "pd.DataFrame":
-        """A row for each agent and hypothesis, with `belief` and `log_belief`."""
+        """The final beliefs.
+
+        Returns:
+            A DataFrame with a row for each agent and hypothesis.
+
+        Example:
+            >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+            >>> result = cbl.run(problem, network, cbl.CompressedBeliefs(cbl.TopK(2)), until=1e-8)
+            >>> list(result.table())
+            ['agent', 'hypothesis', 'belief', 'log_belief']
+        """
         import pandas as pd
 
         n, m = self.log_beliefs.shape
@@ -167,7 +161,16 @@ class Result(Mark):
         )
 
     def save(self, path: str | Path) -> None:
-        """Write .npz, .json or .csv, with the settings. Of the history, a CSV keeps the end."""
+        """Write the result with its settings.
+
+        Args:
+            path: Ends in .npz, .json or .csv. Of the history, a CSV keeps the end.
+
+        Example:
+            >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+            >>> result = cbl.run(problem, network, cbl.CompressedBeliefs(cbl.TopK(2)), until=1e-8)
+            >>> result.save("run.json")
+        """
         check_target(path, results.SUFFIXES)
         run = {name: getattr(self, name) for name in (*_FACTS, *_SINCE_VERSION_2, "bits_per_link")}
         run |= {"reached": self.reached and asdict(self.reached)}
@@ -175,7 +178,21 @@ class Result(Mark):
 
     @classmethod
     def load(cls, path: str | Path) -> "Result":
-        """What `save` wrote. A name that was neither text nor a number comes back as text."""
+        """Read what `save` wrote. A name that was neither text nor a number comes back as text.
+
+        Args:
+            path: The file.
+
+        Returns:
+            The result.
+
+        Example:
+            >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+            >>> result = cbl.run(problem, network, cbl.CompressedBeliefs(cbl.TopK(2)), until=1e-8)
+            >>> result.save("run.npz")
+            >>> cbl.Result.load("run.npz").rounds == result.rounds
+            True
+        """
         with reading(path) as file:
             run, log_beliefs, curves = results.read_result(file)
             if absent := {*_FACTS, "reached"} - run.keys():
@@ -186,6 +203,21 @@ class Result(Mark):
         facts |= {name: run.get(name, value) for name, value in _SINCE_VERSION_2.items()}
         reached = run["reached"] and Mark(**run["reached"])
         return cls(log_beliefs=log_beliefs, reached=reached, curves=curves, **facts)
+
+
+def described(problem: BaseProblem, network: Network, rule: Rule) -> dict[str, Any]:
+    """The settings that say what was run."""
+    return {
+        "network": network.label,
+        "agents": network.agents,
+        "hypotheses": problem.hypotheses,
+        "rule": repr(rule),
+        "label": rule.label,
+        "gamma": rule.gamma,
+        "network_origin": network.origin,
+        "problem_origin": problem.origin,
+        "package_version": _version(),
+    }
 
 
 @cache

@@ -8,8 +8,7 @@ from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.progress import Progress
 from cbl.rules import CompressedBeliefs, Rule
-from cbl.simulate.runner import DivergenceError
-from cbl.simulate.running import Simulation
+from cbl.simulate.simulation import DivergenceError, Simulation
 from cbl.simulate.stop import Stop
 
 # Just past the edge of stability a run can last for very long. This much further it fails soon.
@@ -49,7 +48,7 @@ def divergence(
     try:
         for seed in seeds:
             for stop in stops:
-                Simulation(problem, network, rule, stop, seed=seed).completed(bar)
+                Simulation(problem, network, rule, stop, seed=seed).finish(bar)
     except DivergenceError as error:
         return str(error)
     return None

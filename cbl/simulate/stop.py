@@ -1,11 +1,11 @@
 """How a run ends."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any, Self
 
-from cbl.checks import fraction, whole
+from cbl.validation import fraction, whole
 
 MAX_ROUNDS = 10**8
 STAY = 2
@@ -16,6 +16,14 @@ ERRORS = ("belief", "distance")
 def next_message(rounds: int, period: int) -> int:
     """The first multiple of the period from this round on."""
     return rounds + -rounds % period
+
+
+def with_defaults(keywords: dict[str, Any]) -> dict[str, Any]:
+    """As in commands and sweeps: a recording settles, and other runs go on until `UNTIL`."""
+    given = {name: value for name, value in keywords.items() if value is not None}
+    if "observations" in given:
+        return {"settle": True} | given
+    return given if "rounds" in given else {"until": UNTIL} | given
 
 
 @dataclass(frozen=True)
@@ -44,14 +52,11 @@ class Stop:
         vars(self).update(checked)
 
     @classmethod
-    def with_defaults(cls, recorded: bool, **given: Any) -> Self:
-        """As in commands and sweeps: a recording settles, and other runs go on until `UNTIL`."""
-        given = {name: value for name, value in given.items() if value is not None}
-        if recorded:
-            given.setdefault("settle", True)
-        elif "rounds" not in given:
-            given.setdefault("until", UNTIL)
-        return cls(**given)
+    def split(cls, keywords: dict[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """From keywords of `cbl.run`, and the other keywords. None stands for a default."""
+        others = {name: value for name, value in keywords.items() if value is not None}
+        own = {field.name: others.pop(field.name) for field in fields(cls) if field.name in others}
+        return cls(**own), others
 
     def length(self, recorded: int | None, period: int) -> int | None:
         """The rounds asked for, or else up to the message that has the last recorded round."""

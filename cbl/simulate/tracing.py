@@ -1,21 +1,18 @@
 """Each round of the kernel that `run` uses, laid open."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cbl.checks import real_array
 from cbl.kernel.lanes import aligned_zeros, padded
 from cbl.kernel.loop import Block
 from cbl.network import Network
 from cbl.problem import BaseProblem, Evidence
-from cbl.rules import CompressedBeliefs, Round, Rule
-from cbl.rules.base import RowProcess
-from cbl.rules.compressed import H
-from cbl.simulate.running import Simulation
+from cbl.rules import Round, Rule
+from cbl.simulate.simulation import Simulation
 from cbl.simulate.stop import Stop
+from cbl.validation import real_array
 
 
 def trace(
@@ -26,44 +23,62 @@ def trace(
     rounds: int | None = None,
     observations: Any = None,
     seed: int = 0,
+    operator_seed: int | None = None,
 ) -> Iterator[Round]:
-    """Yield the state after each round of `run(problem, network, rule, ...)`.
+    """Lay open each round of a run.
 
-    A rule with a period yields once a period, and its G is the sum over that period.
+    Args:
+        problem, network, rule, rounds, observations, seed: As in `cbl.run`.
+        operator_seed: A seed for the operator alone, to average over Q on the same observations.
+
+    Returns:
+        An iterator of `Round`s. A rule with a period yields once a period, with the summed G.
+
+    Example:
+        >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+        >>> rule = cbl.CompressedBeliefs(cbl.TopK(2))
+        >>> [int(np.count_nonzero(s.messages)) for s in cbl.trace(problem, network, rule, rounds=3)]
+        [18, 18, 18]
     """
-    stop = Stop(rounds=rounds)
-    simulation = Simulation(problem, network, rule, stop, observations=observations, seed=seed)
-    length = simulation.plan.length
+    options = {"observations": observations, "seed": seed, "operator_seed": operator_seed}
+    simulation = Simulation(problem, network, rule, Stop(rounds=rounds), **options)
+    length = simulation.length
     if length is None:
         raise ValueError("say how long to trace: pass rounds= or observations=")
+    simulation.advance(0)  # so that a mistake shows at the call
     return _rounds(simulation, length)
 
 
 def replay(Y0: Any, G: Any, network: Network, rule: Rule, seed: int = 0) -> Iterator[Round]:
-    """Trace from any Y⁰, [agent, hypothesis], through any G, [round, agent, hypothesis].
+    """Trace any numbers, to feed a theorem its worst case. Nothing stops it if it diverges.
 
-    They need not be logarithms of probabilities, so this can feed a theorem its worst case.
-    Nothing stops it if it diverges.
+    Args:
+        Y0: Y⁰, [agent, hypothesis].
+        G: [round, agent, hypothesis]. Neither need hold logarithms of probabilities.
+        network, rule, seed: As in `cbl.run`.
+
+    Returns:
+        An iterator of `Round`s.
+
+    Example:
+        >>> Y0, G = [[0, 4], [2, 0]], np.zeros((1, 2, 2))
+        >>> next(cbl.replay(Y0, G, cbl.Network.path(2), cbl.LogLinear())).Y.tolist()
+        [[1.0, 2.0], [1.0, 2.0]]
     """
     script = _Script(Y0, G)
     simulation = Simulation(script, network, rule, seed=seed)
     simulation.status["stride"] = 0
+    simulation.advance(0)  # so that a mistake shows at the call
     return _rounds(simulation, len(script.G))
 
 
 def _rounds(simulation: Simulation, length: int) -> Iterator[Round]:
-    rule, process = simulation.rule, simulation.process
-    n, m = simulation.problem.agents, simulation.problem.hypotheses
-    for step in range(length // rule.period):
-        (rows, index), _ = simulation.feed.steps(step, 1)
-        G = rows[index[0], :m]
-        simulation.advance((step + 1) * rule.period)
-        state = Round(simulation.rounds, simulation.log_weights(), G)
-        if isinstance(process, RowProcess):
-            state = replace(state, messages=process.crew.inbox.dense(slice(n), m))
-        if isinstance(rule, CompressedBeliefs):
-            state = replace(state, H=process.state[:, H, :m].copy(), G=rule.initial(G))
-        yield state
+    period, m = simulation.rule.period, simulation.problem.hypotheses
+    for t in range(length // period):
+        (rows, index), _ = simulation.feed.steps(t, 1, simulation.last_seen)
+        simulation.advance((t + 1) * period)
+        state = Round(simulation.rounds, simulation.log_weights(), rows[index[0], :m])
+        yield simulation.stepper.traced(state, t)
     if simulation.status["stride"]:
         simulation.ending()  # raises if the last rounds blew up
 

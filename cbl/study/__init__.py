@@ -2,5 +2,3 @@
 
 from cbl.study.sweeping import sweep
 from cbl.study.tuning import tune
-
-__all__ = ["sweep", "tune"]

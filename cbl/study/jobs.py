@@ -1,9 +1,9 @@
 """The units of a sweep. Each holds all that decides its result, and gives plain data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from cbl.files.names import plain
+from cbl.names import storable
 from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.problem.drawn import RandomProblem
@@ -19,6 +19,7 @@ class Job:
     problem: BaseProblem | RandomProblem
     rule: Rule
     stop: Stop
+    options: dict[str, Any] = field(default_factory=dict, kw_only=True)  # others of `cbl.run`
 
     def __call__(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -45,15 +46,14 @@ class Trial(Job):
 
     seed: int
     history: bool = False
-    observations: Any = None
 
     def __call__(self) -> dict[str, Any]:
-        options = {"observations": self.observations, "record_every": 1 if self.history else None}
+        options = self.options | {"record_every": 1} if self.history else self.options
         problem = self.built_problem()
         run = Simulation(problem, self.network, self.rule, self.stop, seed=self.seed, **options)
-        gamma = getattr(run.rule, "gamma", None)
+        gamma = run.rule.gamma
         try:
-            result = run.completed(Progress(self.rule.label, show=False))
+            result = run.result(run.finish(Progress(self.rule.label, show=False)))
         except DivergenceError:
             return {"gamma": gamma, "outcome": "diverged", "rounds": run.rounds}
         curves = result.curves
@@ -66,9 +66,9 @@ class Trial(Job):
         }
         if "error" in curves:
             row["error"] = float(curves["error"][-1])
-        if self.observations is not None:
+        if run.observations is not None:
             decided = result.reason is None
-            row["decision"] = plain(result.decision) if decided else None
+            row["decision"] = storable(result.decision) if decided else None
             row["confidence"] = result.beliefs[:, result.leader].mean().item() if decided else None
             row |= {"reason": result.reason, "silent_rounds": result.silent_rounds}
         if self.history:

@@ -14,7 +14,17 @@ from cbl.progress import Progress
 from cbl.simulate import DivergenceError, Simulation
 from cbl.study.jobs import Job
 
-_LAYERS = ("checks", "compress", "files", "kernel", "network", "problem", "rules", "simulate")
+_LAYERS = (
+    "validation",
+    "names",
+    "compress",
+    "files",
+    "kernel",
+    "network",
+    "problem",
+    "rules",
+    "simulate",
+)
 ENGINE = ("theory", "cbl.study", *(f"cbl.{name}" for name in _LAYERS))
 _PROBE_STEPS = 64
 _SCALES = 10.0 ** np.arange(-6, 10)  # a long run meets magnitudes that a short one does not
@@ -25,37 +35,37 @@ def descriptions(jobs: Sequence[Job]) -> Iterator[str | None]:
     # The source as it was imported, and as it is now: a part may have been loaded after an edit.
     engine = [source_digest(ENGINE), source_digest(ENGINE, read_sources())]
     engine += [library.__version__ for library in (np, scipy, numba)]
-    cells: dict[tuple[int, ...], str | None] = {}
+    settings: dict[tuple[int, ...], str | None] = {}
     for job in jobs:
         own = vars(job).copy()
-        shared = [own.pop(name, None) for name in ("network", "problem", "rule", "observations")]
-        if (cell := tuple(map(id, shared))) not in cells:
-            cells[cell] = _cell(job, shared)
-        parts = [engine, type(job), cells[cell], own]
-        yield cells[cell] and Description(parts, ENGINE).text
+        shared = [own.pop(name, None) for name in ("network", "problem", "rule", "options")]
+        if (setting := tuple(map(id, shared))) not in settings:
+            settings[setting] = _setting(job, shared)
+        parts = [engine, type(job), settings[setting], own]
+        yield settings[setting] and Description(parts, ENGINE).text
 
 
-def _cell(job: Job, shared: list[Any]) -> str | None:
+def _setting(job: Job, shared: list[Any]) -> str | None:
     try:
         described = Description(shared, ENGINE)
         if not described.foreign and type(job.problem) in (Problem, RandomProblem):
             return described.text
-        evidence = _probe(job, shared[-1])  # first, as it may fill in what the code loads lazily
+        evidence = _probe(job)  # first, as it may fill in what the code loads lazily
         return f"{Description(shared, ENGINE).text} {digest(evidence)}"
     except Opaque:
         return None
 
 
-def _probe(job: Job, observations: Any) -> str:
+def _probe(job: Job) -> str:
     """What a user's code does, whatever it reads, to nine digits so that most machines agree."""
-    run = Simulation(job.built_problem(), job.network, job.rule, observations=observations)
+    run = Simulation(job.built_problem(), job.network, job.rule, **job.options)
     rounds = _PROBE_STEPS * job.rule.period
     try:
-        run.advance(min(rounds, run.plan.length or rounds), Progress("", show=False))
+        run.advance(min(rounds, run.length or rounds), Progress("", show=False))
         outputs = [run.log_weights().ravel()]
     except DivergenceError:
         outputs = []
-    if (operator := getattr(job.rule, "operator", None)) is not None:
+    if (operator := job.rule.operator) is not None:
         x = np.random.default_rng(0).standard_normal(job.problem.hypotheses)
         outputs += [operator(scale * x) for scale in _SCALES]
     sums = [output @ np.cos(np.arange(output.size)) for output in outputs]

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cbl import compress
-from cbl.checks import whole
 from cbl.compress import Operator
 from cbl.identity import Description, Opaque
 from cbl.network import Network
@@ -18,11 +17,12 @@ from cbl.problem import BaseProblem, Problem
 from cbl.problem.drawn import RandomProblem
 from cbl.rules import CompressedBeliefs, Rule
 from cbl.simulate import Simulation, Stop
-from cbl.simulate.stop import MAX_ROUNDS, STAY
+from cbl.simulate.stop import with_defaults
 from cbl.study.jobs import Job, Search, Trial
 from cbl.study.keys import ENGINE
+from cbl.study.scheduler import Scheduler
 from cbl.study.tuning import check_search
-from cbl.study.workshop import Workshop
+from cbl.validation import whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,37 +42,48 @@ def sweep(
     signals: int | Iterable[int] = 20,
     gap: float | Iterable[float] | None = None,
     problem_seed: int | Iterable[int] = 0,
-    observations: Any = None,
     seeds: Iterable[int] = (0,),
     tune: bool | str | None = None,
     tuning_runs: int = 1,
-    until: float | None = None,
-    rounds: int | None = None,
-    error: str = "belief",
-    stay: float = STAY,
-    max_rounds: int = MAX_ROUNDS,
-    settle: bool | int | None = None,
     store: str | Path | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: bool = True,
+    **keywords: Any,
 ) -> "pd.DataFrame":
-    """Run every combination once for each seed, and give a table with a row for each run.
+    """Run every combination once for each seed, on all cores.
 
-    The arguments up to `problem_seed` each take one value or a list. A network is a `Network`, a
-    label or a file. A rule is a `Rule`, or an operator or its label for the paper's rule. A
-    problem is a problem or a file; without one it is random, of the `family` "close"
-    (`Problem.random`) or "planted". With `tune=True`, or a grid's name, a rule whose γ is not given
-    gets it from `cbl.tune`, on seeds that are not measured. Runs stop as in `cbl.run`, except that
-    `observations` settle by default, and that with no other end they stop at an error of 1e-8.
+    The arguments up to `problem_seed` each take one value or a list.
 
-    With a `store`, each finished run is kept in that file, and is not computed again.
+    Args:
+        network: A `Network`, a label or a file.
+        rule: A `Rule`, or an operator or its label for the paper's rule.
+        problem: A problem or a file. Without one it is random.
+        family: "close" (`Problem.random`) or "planted".
+        hypotheses, signals, gap, problem_seed: Of the random problem.
+        seeds: Of the runs.
+        tune: True, or a grid's name. A rule whose γ is not given then gets it from `cbl.tune`.
+        tuning_runs: The number of seeds for that, none of which is measured.
+        store: A file that keeps each finished run, so that it is not computed again.
+        workers, executor: How many cores to use, or a `concurrent.futures.Executor`.
+        progress: Show a bar on a long sweep.
+        keywords: Any others of `cbl.run`. `observations` settle by default, and runs with no other
+            end stop at an error of 1e-8.
+
+    Returns:
+        A DataFrame with a row for each run.
+
+    Example:
+        >>> table = cbl.sweep(network="ring:5", hypotheses=9, rule=["top:1", "full"], seeds=[0, 1])
+        >>> table.outcome.tolist()
+        ['converged', 'converged', 'converged', 'converged']
     """
-    ends = {"until": until, "error": error, "stay": stay, "max_rounds": max_rounds}
-    stop = Stop.with_defaults(observations is not None, rounds=rounds, settle=settle, **ends)
+    if "seed" in keywords:
+        raise ValueError("a sweep takes seeds, such as seeds=[3], and no seed")
+    stop, options = Stop.split(with_defaults(keywords))
     if not isinstance(seeds, Iterable):
         raise ValueError(f"seeds must be a list or a range, such as range({seeds!r})")
-    workshop = Workshop(store, workers, executor, progress)
+    scheduler = Scheduler(store, workers, executor, progress)
     random = {
         "family": family,
         "hypotheses": hypotheses,
@@ -97,20 +108,21 @@ def sweep(
         problems = [_problem(each) for each in _listed("problem", problem)]
     networks = [Network.parse(str(n)) if not isinstance(n, Network) else n for n in axes["network"]]
     rules = [_rule(each) for each in axes["rule"]]
-    given = cells = [Job(n, p, r, stop) for n, p, r in itertools.product(networks, problems, rules)]
+    combinations = itertools.product(networks, problems, rules)
+    given = jobs = [Job(n, p, r, stop, options=options) for n, p, r in combinations]
     measured = [whole("a seed", seed, least=0) for seed in axes["seeds"]]
-    for cell in cells:  # so that a mistake shows before any work is done
-        Simulation(cell.built_problem(), cell.network, cell.rule, stop, observations=observations)
+    for job in jobs:  # so that a mistake shows before any work is done
+        Simulation(job.built_problem(), job.network, job.rule, stop, **options).advance(0)
     if tune:
         first = max(TUNING_SEED, max(measured) + 1)
         unmeasured = range(first, first + whole("tuning_runs", tuning_runs))
-        cells = tuned(cells, workshop, None if tune is True else tune, unmeasured)
+        jobs = tuned(jobs, scheduler, None if tune is True else tune, unmeasured)
     table = tabulate(
-        [trial(cell, seed, observations=observations) for cell in cells for seed in measured],
-        workshop,
+        [trial(job, seed) for job in jobs for seed in measured],
+        scheduler,
     )
     for name in ("network", "rule"):
-        table[name] = _distinct_labels([getattr(cell, name) for cell in given for _ in measured])
+        table[name] = _distinct_labels([getattr(job, name) for job in given for _ in measured])
     return table
 
 
@@ -138,46 +150,46 @@ def _beside_gamma(thing: Network | Rule) -> str:
         return str(id(thing))
 
 
-def trial(cell: Job, seed: int, **options: Any) -> Trial:
-    return Trial(cell.network, cell.problem, cell.rule, cell.stop, seed, **options)
+def trial(job: Job, seed: int, history: bool = False) -> Trial:
+    return Trial(**vars(job), seed=seed, history=history)
 
 
 def tuned(
-    cells: Sequence[Job],
-    workshop: Workshop,
+    jobs: Sequence[Job],
+    scheduler: Scheduler,
     grid: str | None,
     seeds: Iterable[int],
     near: Sequence[float | None] | None = None,
     **options: Any,
 ) -> list[Job]:
-    """The cells, each with its best γ. Where none converges, the rule stays as it was.
+    """The jobs, each with its best γ. Where none converges, the rule stays as it was.
 
     The options are those of `Search`.
     """
     searches = {}
-    for i, cell in enumerate(cells):
-        check_search(grid, cell.stop)
-        if getattr(cell.rule, "gamma", 1) is None:
-            setting = cell.network, cell.problem, cell.rule, cell.stop
+    for i, job in enumerate(jobs):
+        check_search(grid, job.stop)
+        if job.rule.tunable and job.rule.gamma is None:
+            setting = job.network, job.problem, job.rule, job.stop
             searches[i] = Search(*setting, grid, tuple(seeds), near[i] if near else None, **options)
-    found = workshop.results(list(searches.values()), "tuning")
-    result = list(cells)
+    found = scheduler.results(list(searches.values()), "tuning")
+    result = list(jobs)
     for i, best in zip(searches, found, strict=True):
-        result[i] = replace(cells[i], rule=replace(cells[i].rule, **best))  # type: ignore[type-var]
+        result[i] = replace(jobs[i], rule=jobs[i].rule.at_step(best["gamma"]))
     return result
 
 
-def tabulate(trials: Sequence[Trial], workshop: Workshop, title: str = "runs") -> "pd.DataFrame":
+def tabulate(trials: Sequence[Trial], scheduler: Scheduler, title: str = "runs") -> "pd.DataFrame":
     import pandas as pd
 
-    results = workshop.results(trials, title)
+    results = scheduler.results(trials, title)
     blank = dict.fromkeys(_OUTCOME, math.nan)
     rows = [_settings(t) | blank | result for t, result in zip(trials, results, strict=True)]
     table = pd.DataFrame(rows)
     if "decision" in table:  # beside a None, pandas would turn whole numbers into floats
         table["decision"] = pd.Series([row.get("decision") for row in rows], dtype=object)
-    real = {"gap", "omega", "gamma", "confidence"}.intersection(table)
-    return table.astype(dict.fromkeys(real, float))
+    floats = {"gap", "omega", "gamma", "confidence"}.intersection(table)
+    return table.astype(dict.fromkeys(floats, float))
 
 
 def _settings(run: Trial) -> dict[str, Any]:

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from cbl.checks import fraction
 from cbl.compress import Operator
 from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.progress import Progress
 from cbl.rules import CompressedBeliefs, Rule
 from cbl.simulate import DivergenceError, Simulation, Stop, stability
-from cbl.simulate.stop import MAX_ROUNDS, STAY, UNTIL
+from cbl.simulate.stop import UNTIL
+from cbl.validation import fraction
 
 GRIDS = ("paper", "fine")
 _OCTAVE = 4  # the grid is γ = min(1, ω 2^(e/4)), for whole e
@@ -34,26 +34,36 @@ def tune(
     grid: str | None = None,
     near: float | None = None,
     seed: int | Sequence[int] = 0,
-    until: float = UNTIL,
-    error: str = "belief",
-    stay: float = STAY,
-    max_rounds: int = MAX_ROUNDS,
-    rounds: int | None = None,
-    settle: bool | int = False,
     progress: bool = True,
+    **ending: Any,
 ) -> float:
-    """The stable γ that reaches `until` soonest, for an operator or a rule; over seeds, in sum.
+    """Find the stable γ that reaches `until` soonest.
 
-    The paper's grid is ω/4, ω/2, ω, 2ω and 4ω, capped at 1. With no grid named, the search goes on
-    doubling or halving past its edge. The fine grid takes every doubling from ω/4 to 1, then
-    climbs from the best in steps of √2 and of 2^¼; with `near`, it climbs from that γ in steps of
-    2^¼ alone. Candidates race, so that none runs much longer than the winner.
+    Candidates race, so that none runs much longer than the winner. Unless it is proved stable, the
+    winner must survive long runs on fresh seeds, the paper's rule at a step 9% larger; with
+    `settle`, silent rounds too. If it does not, a smaller one wins.
 
-    Unless it is proved stable, the winner must survive long runs on fresh seeds, the paper's rule
-    at a step 9% larger; with `settle`, silent rounds too. If it does not, a smaller one wins.
+    Args:
+        problem, network: As in `cbl.run`.
+        rule: One with a `gamma`, or an operator for the paper's rule.
+        grid: "paper" is ω/4, ω/2, ω, 2ω and 4ω, capped at 1. By default the search goes on doubling
+            or halving past its edge. "fine" takes every doubling from ω/4 to 1, then climbs from
+            the best in steps of √2 and of 2^¼.
+        near: A γ to climb from, in steps of 2^¼ alone.
+        seed: One, or several whose rounds are summed.
+        progress: Show a bar on a long search.
+        ending: The keywords that end `cbl.run`. `until` is 1e-8 by default.
+
+    Returns:
+        γ.
+
+    Example:
+        >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+        >>> cbl.tune(problem, network, cbl.TopK(2), grid="paper") in (0.025, 0.05, 0.1, 0.2, 0.4)
+        True
     """
     rule = CompressedBeliefs(rule) if isinstance(rule, Operator) else rule
-    stop = Stop(until, error, stay, max_rounds, rounds, settle)
+    stop = Stop(ending.pop("until", UNTIL), **ending)
     runs = [(problem, each) for each in np.atleast_1d(seed).tolist()]
     with Progress(f"tuning {rule.label}", show=progress) as bar:
         return Race(runs, network, rule, stop, bar).winner(grid, near)
@@ -77,7 +87,7 @@ class Race:
         stop: Stop,
         bar: Progress,
     ) -> None:
-        if not hasattr(rule, "gamma"):
+        if not rule.tunable:
             raise ValueError(f"{rule!r} has no step size gamma to tune")
         if not runs:
             raise ValueError("tuning needs at least one seed")
@@ -153,7 +163,7 @@ class Race:
         return min(1.0, self.omega * 2 ** (e / _OCTAVE))
 
     def _rule(self, e: int) -> Rule:
-        return replace(self.rule, gamma=self._gamma(e))  # type: ignore[type-var]
+        return self.rule.at_step(self._gamma(e))
 
 
 class _Candidate:
@@ -168,7 +178,7 @@ class _Candidate:
         if not self.runs:
             return False
         run = self.runs[0]
-        before, cap = run.rounds, run.plan.last_round
+        before, cap = run.rounds, run.last_round
         try:
             run.advance(min(cap, before + max(64, before // 16)), bar)
             failed = not run.finished and run.rounds == cap

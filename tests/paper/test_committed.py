@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cbl
-from cbl.paper import cells, empirical, figures, gallery
+from cbl.paper import empirical, experiment, figures, gallery
 from cbl.paper.figures import numbers
 from cbl.paper.presets import OMEGAS, STANDARD
 
@@ -15,14 +15,10 @@ ROOT = Path(__file__).parents[2]
 FIGURES = ROOT / "paper_figs"
 
 
-def test_the_package_ships_the_committed_tables():
+def test_the_package_reads_the_committed_tables():
     manifest = json.loads((FIGURES / "manifest.json").read_bytes())["figures"]
     assert {manifest[name]["preset"] for name in figures.NAMES} == {"standard"}
-    shipped = list(gallery.STORED.glob("*.csv"))
-    assert len(shipped) == 6
-    assert [
-        file.name for file in shipped if file.read_bytes() != (FIGURES / file.name).read_bytes()
-    ] == []
+    assert gallery.STORED.samefile(FIGURES)
 
 
 def cells_at(hypotheses):
@@ -75,7 +71,7 @@ def test_a_cell_recomputes_from_its_seeds(name, family, topology, n, m, omega):
     rule = cbl.CompressedBeliefs(cbl.compress.parse(cell.rule), cell.gamma)
     runs = [
         cbl.run(draw(n, m, seed=seed), network, rule, until=1e-8, stay=1, seed=seed)
-        for seed in range(cells.FIRST_SEED, cells.FIRST_SEED + cell.runs)
+        for seed in range(experiment.FIRST_SEED, experiment.FIRST_SEED + cell.runs)
     ]
     means = np.mean([(run.rounds, run.bits) for run in runs], axis=0)
     assert means == pytest.approx((cell.rounds, cell.bits), rel=0.05)

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cbl.paper import cells, empirical, gallery
+from cbl.paper import empirical, experiment, gallery
 from cbl.paper.empirical import Measurement, verdict
 from cbl.paper.figures import fig2, fig3, numbers, savings
 from cbl.paper.presets import GAP, QUICK
 from cbl.study import jobs
+from cbl.study.scheduler import Scheduler
 from cbl.study.sweeping import TUNING_SEED
-from cbl.study.workshop import Workshop
 
 
 def number(value, failed=0):
@@ -84,7 +84,7 @@ def runs(outcomes, rounds):
 
 def test_failed_runs_are_counted_and_shown():
     outcomes = ["converged", "converged", "capped", "diverged"]
-    table = cells.summarised(runs(outcomes, [20, 40, 90, 7]))
+    table = experiment.summarised(runs(outcomes, [20, 40, 90, 7]))
     cell = table.iloc[1][["runs", "capped", "diverged", "rounds", "rounds_ratio"]]
     assert cell.tolist() == [4, 1, 1, 50, 5]
     assert [text.get_text() for text in fig3.draw(table).axes[0].texts] == ["2 failed"]
@@ -92,7 +92,9 @@ def test_failed_runs_are_counted_and_shown():
 
 def test_an_interval_covers_the_mean_95_times_in_100():
     draws = np.random.default_rng(0).normal(50, 5, (200, 5))
-    found = pd.DataFrame(cells.summarised(runs("converged", rounds)).iloc[1] for rounds in draws)
+    found = pd.DataFrame(
+        experiment.summarised(runs("converged", rounds)).iloc[1] for rounds in draws
+    )
     assert 0.9 < ((found.rounds_low < 50) & (found.rounds_high > 50)).mean() < 0.99
 
 
@@ -105,8 +107,8 @@ def test_each_run_has_its_own_problem_and_tuning_has_others(monkeypatch, topolog
         return built(job)
 
     monkeypatch.setattr(jobs.Job, "built_problem", noted)
-    chosen = cells.top_k([cells.Setting(topology, 9, 200, gap)], [0.005])
-    table = cells.summarised(cells.measured(chosen, QUICK, Workshop()))
+    chosen = experiment.top_k([experiment.Setting(topology, 9, 200, gap)], [0.005])
+    table = experiment.summarised(experiment.measured(chosen, QUICK, Scheduler()))
     assert table.problems.tolist() == table.runs.tolist() == [len(drawn[jobs.Trial])] * 2
     assert max(drawn[jobs.Trial]) < TUNING_SEED <= min(drawn[jobs.Search])
     assert 1 / 4 <= table.gamma[1] / 0.005 <= 8 and table.bits_ratio[1] < 0.3

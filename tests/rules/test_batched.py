@@ -5,7 +5,6 @@ from literal_batched import batched_gossip
 from scipy import stats
 
 import cbl
-from cbl.kernel.streams import COMPRESSION, agent_keys
 from cbl.simulate import Simulation
 
 NETWORKS = {
@@ -35,19 +34,16 @@ def test_the_kernel_follows_the_written_rule(name, m, period):
     assert cbl.run(problem, network, rule, rounds=90 * period).bits == bits
 
 
-def test_speaking_and_listening_apart_change_nothing():
+def test_an_offer_is_idempotent():
     network, problem = NETWORKS["path"], uneven(9, 13)
-    whole = Simulation(problem, network, cbl.BatchedGossip(5))
-    apart = Simulation(problem, network, cbl.BatchedGossip(5))
+    whole, apart = (Simulation(problem, network, cbl.BatchedGossip(5)) for _ in range(2))
     whole.advance(100)
-    process = apart.rule.start(network, problem.log_prior, agent_keys(0, COMPRESSION, 9))
-    for step in range(20):
-        block, _ = apart.feed.steps(step, 1)
-        apart.status["step_peak"] = np.inf
-        process.advance(block, apart.monitor, listen=False)
-        process.advance(block, apart.monitor, listen=False)  # an offer may be repeated
-        process.advance(block, apart.monitor, speak=False)
-    np.testing.assert_array_equal(process.state, whole.process.state)
+    for t in range(20):
+        block, _ = apart.feed.steps(t, 1, np.inf)
+        apart.stepper.send(block, t)
+        apart.stepper.send(block, t)
+        apart.stepper.step(block, 0, t)
+    np.testing.assert_array_equal(apart.stepper.agents.state, whole.stepper.agents.state)
 
 
 def test_a_lone_agent_can_be_given_the_global_inputs():
@@ -91,7 +87,7 @@ def test_evidence_after_the_last_message_waits_for_the_next():
     paused.advance(199)
     paused.advance(200)
     np.testing.assert_array_equal(
-        paused.result().log_beliefs, cbl.run(*setting, rounds=200).log_beliefs
+        paused.result(paused.ending()).log_beliefs, cbl.run(*setting, rounds=200).log_beliefs
     )
 
 

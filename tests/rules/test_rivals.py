@@ -1,10 +1,11 @@
 import networkx as nx
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.special import log_softmax, softmax
 
 import cbl
-from cbl.rules import names, rivals
+from cbl.rules import rivals
 from cbl.rules.rivals import float16
 from cbl.rules.rivals.tree import central_tree
 
@@ -57,10 +58,13 @@ def test_adapt_then_combine(gamma):
     assert result.bits_per_link == 60 * 64 * M
 
 
-def test_sparse_and_dense_mixing_agree():
-    network = cbl.Network.ring(50)
-    B = rivals.AdaptThenCombine(gamma=0.4).mixing(network)
-    np.testing.assert_allclose(B.toarray(), 0.6 * np.eye(50) + 0.4 * network.matrix.toarray())
+@pytest.mark.parametrize(("n", "kind"), [(7, np.ndarray), (50, sparse.csr_array)])
+def test_sparse_and_dense_mixing_take_the_same_step(n, kind):
+    network, rule = cbl.Network.ring(n), rivals.AdaptThenCombine(gamma=0.4)
+    assert isinstance(rule.mixing(network), kind)
+    Y0, G = np.random.default_rng(0).standard_normal((2, n, 3))
+    (state,) = cbl.replay(Y0, [G], network, rule)
+    np.testing.assert_allclose(state.Y, 0.6 * (Y0 + G) + 0.4 * network.matrix.toarray() @ (Y0 + G))
 
 
 def test_float16_gossip_is_periodic_gossip_up_to_rounding():
@@ -118,12 +122,6 @@ def test_the_tree_spans_the_network_from_its_centre(graph):
     for child in np.flatnonzero(depths):
         assert graph.has_edge(child, parents[child])
         assert depths[parents[child]] == depths[child] - 1
-
-
-@pytest.mark.parametrize("name", names.RULES)
-def test_every_named_rule_runs_with_its_defaults(name):
-    result = cbl.run(PROBLEM, PATH, names.named(name), rounds=400)
-    np.testing.assert_allclose(result.beliefs.sum(axis=1), 1)
 
 
 @pytest.mark.parametrize(

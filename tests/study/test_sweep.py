@@ -8,7 +8,7 @@ from own_operator import Dropout
 from pandas.testing import assert_frame_equal
 
 import cbl
-from cbl.study import workshop
+from cbl.study import scheduler
 
 GRID = {
     "network": ["path:4", cbl.Network.torus(9)],
@@ -54,7 +54,7 @@ def test_an_operator_defined_on_the_spot_runs_in_other_processes(monkeypatch):
         "rounds": 20,
         "seeds": [0, 1],
     }
-    monkeypatch.setattr(workshop, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(scheduler, "_WORTH_PROCESSES", 0)
     assert_frame_equal(cbl.sweep(**options, workers=2), cbl.sweep(**options, workers=1))
 
 

@@ -27,8 +27,6 @@ from cbl.paper.claims.ledger import (
 )
 from cbl.progress import Progress
 
-__all__ = ["Claim", "Erratum", "Finding", "Findings", "entries", "verify"]
-
 
 def entries() -> list[Claim]:
     """Every claim, by group, unchecked."""
@@ -43,7 +41,19 @@ def entries() -> list[Claim]:
 
 
 def verify(*ids: str | Iterable[str], progress: bool = True) -> Findings:
-    """Check these claims, or all of them: `verify("lemma-2", "remark-1")`, or a list of ids."""
+    """Check the claims of the ledger.
+
+    Args:
+        ids: Their ids, singly or in a list. By default, all of them.
+        progress: Show a bar.
+
+    Returns:
+        A list of findings, which takes an id as its index, and has `errata` and `summary()`.
+
+    Example:
+        >>> cbl.verify("eq-12")["eq-12"].verdict
+        'proved'
+    """
     known = [entry.id for entry in entries()]
     given = [
         id for each in ids for id in (each if isinstance(each, list | tuple | set) else [each])

@@ -9,9 +9,9 @@ import numpy as np
 import sympy
 
 import theory
+from cbl.analysis.measuring import setting_of
 from cbl.compress import Full, Operator, RandK, TopK
 from cbl.network import Network
-from cbl.paper.bounds.measuring import setting_of
 from cbl.paper.claims.ledger import shared
 from cbl.problem import Problem
 from cbl.rules import CompressedBeliefs

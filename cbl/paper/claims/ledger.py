@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Any, TypeVar
 
+from cbl.analysis.listing import Listing, html_table
 from cbl.paper.claims.errata import ERRATA, FAULT, SLIP, Erratum
 from cbl.paper.claims.outcomes import (
     HOLDS,
@@ -15,7 +16,6 @@ from cbl.paper.claims.outcomes import (
     Outcome,
     combined,
 )
-from cbl.paper.listing import Listing, html_table
 
 Check = Callable[[], Iterable[Outcome]]
 Value = TypeVar("Value")

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import log_softmax, stdtrit
 
 import theory
+from cbl.analysis.measuring import setting_of
 from cbl.compress import Operator
 from cbl.network import Network
-from cbl.paper.bounds.measuring import setting_of
 from cbl.paper.claims import cases
 from cbl.paper.claims.ledger import shared
 from cbl.paper.claims.outcomes import UNDECIDED, Outcome, at_most, tested

@@ -8,6 +8,7 @@ import numpy as np
 import sympy
 from scipy.special import chdtrc
 
+from cbl.analysis.omega import attack
 from cbl.compress import (
     Full,
     Operator,
@@ -17,7 +18,6 @@ from cbl.compress import (
     TopK,
 )
 from cbl.kernel.streams import COMPRESSION, agent_keys
-from cbl.paper.checks.omega import attack
 from cbl.paper.claims.ledger import OPERATORS, PAPER, claim
 from cbl.paper.claims.outcomes import (
     HOLDS,

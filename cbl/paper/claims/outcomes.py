@@ -95,7 +95,7 @@ def at_most(what: str, measured: Any, bound: Any) -> Outcome:
         slack = float((bound[positive] / measured[positive]).min()) if positive.any() else None
     if broken.any():
         j = np.flatnonzero(broken)[np.argmax((measured - bound)[broken])]
-        count = f", and {broken.sum():,} of {broken.size:,} inputs fail" * (broken.size > 1)
+        count = f", and {broken.sum():,} of {broken.size:,} inputs fail" if broken.size > 1 else ""
         evidence = f"{what}: {measured[j]:.6g} exceeds the bound {bound[j]:.6g}{count}."
         return Outcome(REFUTED, evidence, measured.size, slack)
     least = "" if slack is None else f", least slack {_ratio(slack)}"

@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 import sympy
 
+from cbl.analysis.omega import probes
 from cbl.compress import QSGD, DeterministicQSGD, NearestQSGD
-from cbl.paper.checks.omega import probes
 from cbl.paper.claims.ledger import OPERATORS, PAPER, READINGS, claim
 from cbl.paper.claims.operators import SEARCH, SENT, draws, searched, table_row, tight
 from cbl.paper.claims.outcomes import (

@@ -7,9 +7,9 @@ import numpy as np
 import sympy
 
 import theory
+from cbl.analysis.measuring import setting_of
 from cbl.compress import Full, TopK
 from cbl.network import Network
-from cbl.paper.bounds.measuring import setting_of
 from cbl.paper.claims import cases
 from cbl.paper.claims.ledger import SHARPER, claim
 from cbl.paper.claims.lemmas import DOMAIN, MASS_FUNCTIONS

@@ -10,9 +10,9 @@ import numpy as np
 import sympy
 
 import theory
+from cbl.analysis.measuring import setting_of
 from cbl.compress import TopK
 from cbl.network import Network
-from cbl.paper.bounds.measuring import setting_of
 from cbl.paper.claims import cases
 from cbl.paper.claims.ledger import PAPER, STEPS, claim
 from cbl.paper.claims.lemmas import contracts

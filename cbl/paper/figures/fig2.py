@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import stats
 
 from cbl import compress, plot
-from cbl.paper import cells
-from cbl.paper.cells import Cell, Setting
+from cbl.paper import experiment
+from cbl.paper.experiment import Point, Setting
 from cbl.paper.figures.scaling import sample
 from cbl.paper.presets import (
     EPSILON,
@@ -20,7 +20,7 @@ from cbl.paper.presets import (
     preset_of,
     size_label,
 )
-from cbl.study.workshop import Workshop
+from cbl.study.scheduler import Scheduler
 
 CAPTION = (
     "Fig. 2. The first agent's belief in θ* by round, and the error, the mean of ‖μ̃ − μ*‖, by bits "
@@ -34,9 +34,10 @@ _POINTS, _WINDOW = 61, 5
 _TITLES = {"er-log": "ER, p = 2 log(n)/n", "er-sqrt": "ER, p = 2/√n"}
 
 
-def operators(setting: Setting, until: float) -> list[Cell]:
+def operators(setting: Setting, until: float) -> list[Point]:
     return [
-        cells.printed(setting, compress.parse(label), until, "distance") for label in plot.OPERATORS
+        experiment.printed(setting, compress.parse(label), until, "distance")
+        for label in plot.OPERATORS
     ]
 
 
@@ -44,8 +45,8 @@ def table(preset: str | Preset = "quick", **running: Any) -> pd.DataFrame:
     """A row for each point of each curve."""
     size = preset_of(preset)
     settings = [Setting(kind, size.agents, size.hypotheses) for kind in SIX_TOPOLOGIES]
-    chosen = [cell for setting in settings for cell in operators(setting, EPSILON)]
-    runs = cells.measured(chosen, size, Workshop(**running), "paper", history=True)
+    chosen = [point for setting in settings for point in operators(setting, EPSILON)]
+    runs = experiment.measured(chosen, size, Scheduler(**running), "paper", history=True)
     keys = ["family", "topology", "agents", "hypotheses", "rule", "gamma"]
     curves = runs.groupby(keys, sort=False)[["outcome", "problem_seed", "history"]].apply(curve)
     return curves.reset_index(keys).reset_index(drop=True)
@@ -55,7 +56,7 @@ def curve(runs: pd.DataFrame) -> pd.DataFrame:
     """Until four runs in five have ended. One that has ended stays at its last values."""
     histories = list(runs.history.dropna())
     if not histories:
-        return pd.DataFrame([cells.counts(runs)])
+        return pd.DataFrame([experiment.counts(runs)])
     last = np.quantile([history["round"][-1] for history in histories], 0.8, method="higher")
     rounds = np.unique(np.linspace(0, last, _POINTS).round().astype(int))
     beliefs = [np.interp(rounds, h["round"], h["belief"]) for h in histories]
@@ -71,7 +72,7 @@ def curve(runs: pd.DataFrame) -> pd.DataFrame:
         "error_low": errors[rank - 1],
         "error_high": errors[-rank],
     }
-    return pd.DataFrame(cells.counts(runs) | columns)
+    return pd.DataFrame(experiment.counts(runs) | columns)
 
 
 def draw(table: pd.DataFrame) -> plot.Picture:

@@ -9,12 +9,12 @@ import pandas as pd
 from scipy import stats
 
 from cbl import compress, plot
-from cbl.paper import cells
-from cbl.paper.cells import Cell, Setting
+from cbl.paper import experiment
+from cbl.paper.experiment import Point, Setting
 from cbl.paper.presets import EPSILON, GAP, SIX_TOPOLOGIES, Preset, preset_of, size_label
 from cbl.rules import BatchedGossip, CompressedBeliefs, Rule, rivals
 from cbl.simulate import Stop
-from cbl.study.workshop import Workshop
+from cbl.study.scheduler import Scheduler
 
 CAPTION = (
     "Bits per link against rounds, until every wrong belief is below 1e-8 and stays there through "
@@ -67,26 +67,26 @@ def _compressed(setting: Setting) -> Iterator[tuple[str, Rule]]:
 
 def table(preset: str | Preset = "quick", **running: Any) -> pd.DataFrame:
     """A row for each run. With one seed, all rules see the same problem and observations."""
-    size, workshop = preset_of(preset), Workshop(**running)
+    size, scheduler = preset_of(preset), Scheduler(**running)
     size = replace(size, runs=size.frontier_runs, side_runs=size.frontier_runs, tuning_runs=2)
     parts = [
-        _runs(Setting(kind, size.agents, size.hypotheses, gap), size, workshop)
+        _runs(Setting(kind, size.agents, size.hypotheses, gap), size, scheduler)
         for gap in (None, GAP)
         for kind in SIX_TOPOLOGIES
     ]
     return pd.concat(parts, ignore_index=True)[_COLUMNS]
 
 
-def _runs(setting: Setting, size: Preset, workshop: Workshop) -> pd.DataFrame:
+def _runs(setting: Setting, size: Preset, scheduler: Scheduler) -> pd.DataFrame:
     entries, parts = list(contestants(setting)), []
     # The fine search would go on descending among step sizes of which none converges.
     for hopeless, grid in ((False, "fine"), (True, "paper")):
-        most = _PATIENCE if hopeless else cells.cap(setting, 1 / setting.hypotheses)
+        most = _PATIENCE if hopeless else experiment.cap(setting, 1 / setting.hypotheses)
         stop = Stop(EPSILON, stay=2, max_rounds=most)
         if group := [(kind, rule) for kind, rule in entries if (kind in _HOPELESS) == hopeless]:
-            chosen = [Cell(setting, rule, stop) for _, rule in group]
-            runs = cells.measured(chosen, size, workshop, grid)
-            parts.append(runs.assign(kind=[group[i][0] for i in runs.cell]))
+            chosen = [Point(setting, rule, stop) for _, rule in group]
+            runs = experiment.measured(chosen, size, scheduler, grid)
+            parts.append(runs.assign(kind=[group[i][0] for i in runs.point]))
     return pd.concat(parts)
 
 

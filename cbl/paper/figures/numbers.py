@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.ticker import NullLocator
 
 from cbl import plot
-from cbl.paper import cells
-from cbl.paper.cells import Cell, Setting
+from cbl.paper import experiment
+from cbl.paper.experiment import Point, Setting
 from cbl.paper.figures import fig2
 from cbl.paper.presets import (
     ABSTRACT_SHARES,
@@ -24,7 +24,7 @@ from cbl.paper.presets import (
     preset_of,
     size_label,
 )
-from cbl.study.workshop import Workshop
+from cbl.study.scheduler import Scheduler
 
 CAPTION = (
     "Bits needed, with 95% intervals over the problems. The paper does not give its problems, so "
@@ -39,50 +39,54 @@ def least_omega(m: int) -> float:
 
 
 def table(preset: str | Preset = "quick", **running: Any) -> pd.DataFrame:
-    """As printed, its planted cells under top_k are runs of Figs. 3 and 4, which a store has."""
-    size, workshop = preset_of(preset), Workshop(**running)
+    """As printed, its planted points under top_k are runs of Figs. 3 and 4, which a store has."""
+    size, scheduler = preset_of(preset), Scheduler(**running)
     variants = list(product((None, GAP), (False, True)))
     tori = [Setting("torus", size.agents, size.hypotheses, *variant) for variant in variants]
-    operators = [cell for torus in tori for cell in fig2.operators(torus, FIG2_ERROR)]
+    operators = [point for torus in tori for point in fig2.operators(torus, FIG2_ERROR)]
     parts = {
-        "operators": cells.measured(operators, size, workshop, "paper"),
-        "cells": cells.measured(list(_top_k(size, tori)), size, workshop),
+        "operators": experiment.measured(operators, size, scheduler, "paper"),
+        "cells": experiment.measured(list(_top_k(size, tori)), size, scheduler),
     }
-    summaries = [cells.summarised(runs).assign(experiment=name) for name, runs in parts.items()]
+    summaries = [
+        experiment.summarised(runs).assign(experiment=name) for name, runs in parts.items()
+    ]
     return pd.concat(summaries, ignore_index=True)
 
 
-def _top_k(size: Preset, tori: list[Setting]) -> Iterable[Cell]:
-    """The cells of Figs. 3 and 4 that the paper's text speaks of."""
+def _top_k(size: Preset, tori: list[Setting]) -> Iterable[Point]:
+    """The points of Figs. 3 and 4 that the paper's text speaks of."""
     least, longest = least_omega(size.hypotheses), max(size.fig4_hypotheses)
     for torus in tori:
         for kind in TOPOLOGIES:
             omegas = (0.1, 0.05, least) if kind == "torus" else (0.05, least)
-            yield from cells.top_k([torus._replace(topology=kind)], omegas)
+            yield from experiment.top_k([torus._replace(topology=kind)], omegas)
         others = [torus._replace(agents=n) for n in size.fig3_agents if n != size.agents]
-        yield from cells.top_k(others, (0.1, least))
+        yield from experiment.top_k(others, (0.1, least))
         long_path = torus._replace(topology="path", hypotheses=longest)
-        yield from cells.top_k([long_path], [least_omega(longest)])
+        yield from experiment.top_k([long_path], [least_omega(longest)])
 
 
 def headline(table: pd.DataFrame) -> pd.DataFrame:
-    """The cells, as printed, for which the paper's text gives one number. That is in `paper`."""
+    """The points, as printed, for which the paper's text gives one number. That is in `paper`."""
     keys = ["topology", "hypotheses", "omega"]
     paper = pd.Series(PAPER_SHARES, name="paper").rename_axis(keys).reset_index()
     return paper.merge(table[(table.agents == PAPER.agents) & ~table.normalised], on=keys)
 
 
 def on_new_problems(table: pd.DataFrame, runs: int = 20, **running: Any) -> pd.DataFrame:
-    """The planted cells of `headline` once more, at the table's γ, on seeds that it did not use."""
-    chosen: dict[tuple[Setting, float], Cell] = {}
+    """The planted points of `headline` again, at the table's γ, on seeds that it did not use."""
+    chosen: dict[tuple[Setting, float], Point] = {}
     for row in headline(table).query("family == 'planted'").itertuples():
         setting = Setting(row.topology, row.agents, row.hypotheses)
-        full, cell = cells.top_k([setting], [row.omega])
+        full, point = experiment.top_k([setting], [row.omega])
         chosen[setting, 1] = full
-        chosen[setting, row.omega] = cell.at_step(row.gamma)
-    first = cells.FIRST_SEED + table.runs.max()
+        chosen[setting, row.omega] = point.at_step(row.gamma)
+    first = experiment.FIRST_SEED + table.runs.max()
     seeds = [range(first, first + runs)] * len(chosen)
-    return headline(cells.summarised(cells.run(list(chosen.values()), seeds, Workshop(**running))))
+    return headline(
+        experiment.summarised(experiment.run(list(chosen.values()), seeds, Scheduler(**running)))
+    )
 
 
 def draw(table: pd.DataFrame) -> plot.Picture:
@@ -132,25 +136,25 @@ def _size(table: pd.DataFrame) -> str:
 
 
 def _compared(table: pd.DataFrame) -> list[tuple[str, tuple[float, ...], pd.DataFrame]]:
-    """Each row of the picture: its name, the paper's share or range, and our four cells."""
+    """Each row of the picture: its name, the paper's share or range, and our four points."""
     n, m, longest = table.agents.iloc[0], table.hypotheses.iloc[0], table.hypotheses.max()
     least = least_omega(m)
 
-    def cell(kind: str, m: int, omega: float) -> pd.DataFrame:
+    def point(kind: str, m: int, omega: float) -> pd.DataFrame:
         same = (table.topology == kind) & (table.hypotheses == m) & (table.omega == omega)
         return table[same & (table.agents == n) & (table.experiment == "cells")]
 
     top_1, tenth, long_path = PAPER_SHARES.values()
     rows = [
-        ("Fig. 3: torus, top_1", (top_1,), cell("torus", m, least)),
-        ("Fig. 3: torus, top 10%", (tenth,), cell("torus", m, 0.1)),
+        ("Fig. 3: torus, top_1", (top_1,), point("torus", m, least)),
+        ("Fig. 3: torus, top 10%", (tenth,), point("torus", m, 0.1)),
         (
             f"Fig. 4: path, m = {longest:,}",
             (long_path,),
-            cell("path", longest, least_omega(longest)),
+            point("path", longest, least_omega(longest)),
         ),
-        ("Abstract: path, top_1", ABSTRACT_SHARES, cell("path", m, least)),
-        ("Abstract: complete, top_1", ABSTRACT_SHARES, cell("complete", m, least)),
+        ("Abstract: path, top_1", ABSTRACT_SHARES, point("path", m, least)),
+        ("Abstract: complete, top_1", ABSTRACT_SHARES, point("complete", m, least)),
     ]
     operators = table[(table.experiment == "operators") & (table.omega < 1)]
     by_rule = operators.groupby(operators.rule.str.removesuffix(", normalised"), sort=False)

@@ -1,16 +1,16 @@
-"""How the saving depends on C₁, in the two cells for which the paper reports its least bits."""
+"""How the saving depends on C₁, in the two points for which the paper reports its least bits."""
 
 from typing import Any
 
 import pandas as pd
 
 from cbl import plot
-from cbl.paper import cells
-from cbl.paper.cells import Setting
+from cbl.paper import experiment
+from cbl.paper.experiment import Setting
 from cbl.paper.figures.numbers import FAMILY_COLOURS, least_omega
 from cbl.paper.figures.scaling import error_bars
 from cbl.paper.presets import GAP, PAPER, PAPER_SHARES, Preset, preset_of, size_label
-from cbl.study.workshop import Workshop
+from cbl.study.scheduler import Scheduler
 
 CAPTION = (
     "How the saving depends on the gap C₁, which the paper does not give: the share of full "
@@ -22,7 +22,7 @@ _GAPS = {"torus": (0.00625, GAP, 0.1, 0.25, 0.5), "path": (GAP, 0.1, 0.25, 0.5)}
 
 
 def table(preset: str | Preset = "quick", **running: Any) -> pd.DataFrame:
-    size, workshop = preset_of(preset), Workshop(**running)
+    size, scheduler = preset_of(preset), Scheduler(**running)
     parts = []
     for kind, m in (("torus", size.hypotheses), ("path", max(size.fig4_hypotheses))):
         settings = [
@@ -30,10 +30,10 @@ def table(preset: str | Preset = "quick", **running: Any) -> pd.DataFrame:
             for normalise in (False, True)
             for gap in (*_GAPS[kind], None)
         ]
-        chosen = cells.top_k(settings, [least_omega(m)])
-        seeds = range(cells.FIRST_SEED, cells.FIRST_SEED + size.runs)
+        chosen = experiment.top_k(settings, [least_omega(m)])
+        seeds = range(experiment.FIRST_SEED, experiment.FIRST_SEED + size.runs)
         planted_gap = sum(chosen[-1].job(seed).built_problem().gap for seed in seeds) / len(seeds)
-        summary = cells.summarised(cells.measured(chosen, size, workshop))
+        summary = experiment.summarised(experiment.measured(chosen, size, scheduler))
         parts.append(summary.fillna({"gap": planted_gap}))
     return pd.concat(parts, ignore_index=True).assign(experiment="gaps")
 

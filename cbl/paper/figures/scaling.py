@@ -6,9 +6,9 @@ import pandas as pd
 from matplotlib.ticker import NullLocator
 
 from cbl import plot
-from cbl.paper import cells
+from cbl.paper import experiment
 from cbl.paper.presets import PAPER, PAPER_SHARES, TOPOLOGIES, Preset, size_label
-from cbl.study.workshop import Workshop
+from cbl.study.scheduler import Scheduler
 
 METHOD = (
     "Mean rounds and bits until every agent's belief in every θ ∉ Θ* first falls below 1e-8, under "
@@ -22,8 +22,10 @@ _SHADES = ("#c9a227", "#35b779", "#21918c", "#3b528b", "#440154")  # ordered, al
 
 
 def table(size: Preset, sizes: list[tuple[int, int]], **running: Any) -> pd.DataFrame:
-    settings = [cells.Setting(kind, n, m) for kind in TOPOLOGIES for n, m in sizes]
-    return cells.summarised(cells.measured(cells.top_k(settings), size, Workshop(**running)))
+    settings = [experiment.Setting(kind, n, m) for kind in TOPOLOGIES for n, m in sizes]
+    return experiment.summarised(
+        experiment.measured(experiment.top_k(settings), size, Scheduler(**running))
+    )
 
 
 def draw(table: pd.DataFrame, varied: str) -> plot.Picture:
@@ -87,7 +89,7 @@ def _mark_papers_shares(axes: Any, rows: pd.DataFrame) -> None:
 
 
 def error_bars(axes: Any, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
-    """Means with their intervals, and a note on each cell whose runs were capped or diverged."""
+    """Means with their intervals, and a note on each point whose runs were capped or diverged."""
     spread = rows[y] - rows[f"{y}_low"], rows[f"{y}_high"] - rows[y]
     axes.errorbar(rows[x], rows[y], spread, elinewidth=0.8, linewidth=1, **style)
     failed = rows.capped + rows.diverged

@@ -6,12 +6,3 @@ from cbl.rules.rivals.central import CentralBayes
 from cbl.rules.rivals.partial import PartialSharing
 from cbl.rules.rivals.periodic import PeriodicFloat16
 from cbl.rules.rivals.tree import SpanningTree
-
-__all__ = [
-    "AdaptThenCombine",
-    "CentralBayes",
-    "NoCommunication",
-    "PartialSharing",
-    "PeriodicFloat16",
-    "SpanningTree",
-]

@@ -6,13 +6,22 @@ import numpy as np
 
 from cbl.compress import Full
 from cbl.network import Network
-from cbl.rules.base import Step
+from cbl.rules.array import Step
 from cbl.rules.rivals.gossip import Gossip
 
 
 @dataclass(frozen=True)
 class AdaptThenCombine(Gossip):
-    """N ← B (N + G): Eq. 8, but with the new signal taken in before the uncompressed message."""
+    """N ← B (N + G): Eq. 8, but with the new signal taken in before the uncompressed message.
+
+    Args:
+        gamma: It mixes with B = (1 − γ)I + γA. It is 1 unless it is given or tuned.
+
+    Example:
+        >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+        >>> cbl.run(problem, network, cbl.rivals.AdaptThenCombine(), until=1e-8).converged
+        True
+    """
 
     label = "adapt-then-combine"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbl.network import Network
-from cbl.rules.base import ArrayRule, Step
+from cbl.rules.array import ArrayRule, Step
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,11 @@ class CentralBayes(ArrayRule):
 
     It sums the evidence that gossip averages, so its log-beliefs fall n times as steeply.
     It uses no link and counts no bits: it is a yardstick for rounds alone.
+
+    Example:
+        >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+        >>> len(set(cbl.run(problem, network, cbl.rivals.CentralBayes(), rounds=1).decisions))
+        1
     """
 
     label = "centralised Bayes"

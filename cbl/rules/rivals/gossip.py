@@ -1,12 +1,12 @@
 """What the rivals that gossip with a step size have in common."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
-from cbl.checks import fraction
 from cbl.network import Network
 from cbl.problem import BaseProblem
-from cbl.rules.base import ArrayRule
+from cbl.rules.array import ArrayRule
+from cbl.validation import fraction
 
 _DENSE_SHARE = 0.1  # of nonzero weights, beyond which a dense product is quicker
 
@@ -22,7 +22,7 @@ class Gossip(ArrayRule):
             object.__setattr__(self, "gamma", fraction("gamma (γ)", self.gamma))
 
     def resolved(self, problem: BaseProblem, network: Network) -> Self:
-        return replace(self, gamma=self.gamma or 1.0)
+        return self.at_step(self.gamma or 1.0)
 
     def mixing(self, network: Network) -> Any:
         """B, sparse or dense."""

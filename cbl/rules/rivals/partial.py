@@ -5,21 +5,30 @@ from typing import Self
 
 import numpy as np
 
-from cbl.checks import whole
 from cbl.compress.base import FLOAT_BITS
 from cbl.network import Network
 from cbl.problem import BaseProblem
-from cbl.rules.base import Step
+from cbl.rules.array import Step
 from cbl.rules.rivals.gossip import Gossip
+from cbl.validation import whole
 
 
 @dataclass(frozen=True)
 class PartialSharing(Gossip):
-    """After its Bayes update an agent sends one number, its belief ψ in the hypothesis `shared`.
+    """After its Bayes update an agent sends one number, its belief ψ in one hypothesis.
 
-    Receivers spread 1 − ψ evenly over the other hypotheses, and take the geometric mean. A
-    `self_aware` agent puts its own whole belief into that mean. The rule was made to test one
-    hypothesis, not to find it, so by default it is told the answer: it shares an optimal one.
+    Receivers spread 1 − ψ evenly over the other hypotheses, and take the geometric mean.
+
+    Args:
+        shared: That hypothesis. The rule was made to test one, not to find it, so by default it is
+            told the answer: it shares an optimal one.
+        self_aware: An agent puts its own whole belief into the mean.
+        gamma: As in `AdaptThenCombine`.
+
+    Example:
+        >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+        >>> cbl.run(problem, network, cbl.rivals.PartialSharing(), rounds=10).bits_per_link
+        640
     """
 
     shared: int | None = None
@@ -32,7 +41,7 @@ class PartialSharing(Gossip):
 
     @property
     def label(self) -> str:
-        return "partial sharing" + ", self-aware" * self.self_aware
+        return "partial sharing, self-aware" if self.self_aware else "partial sharing"
 
     def resolved(self, problem: BaseProblem, network: Network) -> Self:
         if self.shared is None and not problem.has_truth:

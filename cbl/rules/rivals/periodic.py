@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbl.checks import whole
 from cbl.network import Network
-from cbl.rules.base import LONGEST_PERIOD, Step
+from cbl.rules.array import Step
+from cbl.rules.base import LONGEST_PERIOD
 from cbl.rules.rivals import float16
 from cbl.rules.rivals.gossip import Gossip
+from cbl.validation import whole
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,15 @@ class PeriodicFloat16(Gossip):
         N ← N + G        h ← h + float16(N − h)        N ← N + (B − I) h
 
     Sending the change keeps the rounding error from growing with N.
+
+    Args:
+        period: Rounds for each message.
+        gamma: As in `AdaptThenCombine`.
+
+    Example:
+        >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+        >>> cbl.run(problem, network, cbl.rivals.PeriodicFloat16(5), rounds=10).bits_per_link
+        672
     """
 
     period: int = 20

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
-from cbl.checks import whole
 from cbl.network import Network
-from cbl.rules.base import LONGEST_PERIOD, ArrayRule, Step
+from cbl.rules.array import ArrayRule, Step
+from cbl.rules.base import LONGEST_PERIOD
 from cbl.rules.rivals import float16
+from cbl.validation import whole
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,14 @@ class SpanningTree(ArrayRule):
 
     A hop takes a round. Beliefs are read once a period, so a trip up and down is rounded up to
     whole periods, and its bits are counted when it ends.
+
+    Args:
+        period: Rounds for each trip.
+
+    Example:
+        >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+        >>> cbl.run(problem, network, cbl.rivals.SpanningTree(20), until=1e-8).converged
+        True
     """
 
     period: int = 200

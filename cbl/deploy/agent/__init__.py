@@ -1,0 +1,1 @@
+"""One agent, for a transport of your own."""

@@ -1,0 +1,61 @@
+"""One rank's agents, in step with the other ranks'."""
+
+from typing import Any
+
+import numpy as np
+
+from cbl.deploy import payloads
+from cbl.deploy.mpi.communicator import world
+from cbl.deploy.mpi.partition import Region
+from cbl.kernel.loop import Block
+from cbl.kernel.monitor import DISTANCE, DIVERGED, Monitor, error, judge
+from cbl.rules.base import Stepper
+from cbl.rules.row import RowStepper
+from cbl.simulate import Simulation
+
+
+class RankStepper(RowStepper):
+    """It exchanges messages across its borders before each step.
+
+    Its monitor keeps the history and the bits of these agents alone, but stops with all the others.
+    """
+
+    def __init__(self, share: Simulation, region: Region) -> None:
+        rule = payloads.row_rule(share.rule)
+        super().__init__(rule, region.weights, share.problem.log_prior, share.keys)
+        self.world, self.borders, self.status = world(), region.borders, share.status
+        self.everyone, self.witness = share.settings["agents"], 0  # the rank that last missed
+
+    def step(self, block: Block, s: int, t: int) -> int:
+        if s >= 0:
+            outgoing = {rank: payloads.encoded(self, t, senders) for rank, senders in self.borders}
+            messages, peak = self.world.exchange(outgoing, self.status["step_peak"])
+            self.status["step_peak"] = peak
+            payloads.deliver(self, t, messages, first_slot=len(self.agents.state))
+        return super().step(block, s, t)
+
+    def advance(self, block: Block, monitor: Monitor) -> None:
+        self.send(block, int(self.status["step"]))
+        try:
+            Stepper.advance(self, block, monitor)
+        except payloads.NotFinite:
+            self.status["outcome"] = DIVERGED
+
+    def total(self, value: Any) -> Any:
+        return self.world.total(value)
+
+    def watch(self, monitor: Monitor) -> bool:
+        target = self.status["target"]
+        return judge(monitor, self.beliefs, bool(target and self._error(monitor) < target))
+
+    def _error(self, monitor: Monitor) -> float:
+        """Ask the rank that failed last time first: a test that passes reads every row."""
+        ranks, first = self.world, self.world.rank == self.witness
+        own = error(monitor, self.beliefs, self.everyone) if first else 0.0
+        if ranks.largest(own) == np.inf:
+            return np.inf
+        own = own if first else error(monitor, self.beliefs, self.everyone)
+        if (witness := ranks.largest(ranks.rank if own == np.inf else -1)) >= 0:
+            self.witness = int(witness)
+            return np.inf
+        return ranks.total(own) if self.status["criterion"] == DISTANCE else 0.0

@@ -1,0 +1,80 @@
+"""The options of a setting, declared once for every command and for a sweep's spec.
+
+An option that is not given is not passed on, so its default is that of the function that takes it.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from cbl.registry import OPERATOR_FORMS
+
+
+class Option(NamedTuple):
+    kind: Any
+    help: str
+
+
+NETWORK_FILE = {
+    "radius": Option(float, "Link the positions in the file within this distance."),
+    "largest": Option(bool, "Keep the file's largest connected component."),
+    "two_way": Option(bool, "Take a directed file's links as two-way."),
+    "format": Option(
+        str,
+        "What the network's file holds, if that is unclear: edges, matrix, plane, degrees, "
+        "graphml, gexf, gml, pajek, adjlist, sif, mtx or mat.",
+    ),
+    "columns": Option(list[int | str], "A,B: the ends or coordinates, by name or number from 0."),
+    "header": Option(bool | None, "Whether the network's table has a header."),
+    "sheet": Option(str, "The sheet of the network's workbook."),
+    "encoding": Option(str, "That of the text files. [default: utf-8]"),
+}
+PROBLEM_FILE = {
+    "problem": Option(str, "Likelihoods from a file, in place of random ones."),
+    "rescale": Option(bool, "Scale the file's distributions to sum to 1."),
+}
+RANDOM_PROBLEM = {
+    "family": Option(str, "close or planted, for a random problem. [default: close]"),
+    "hypotheses": Option(int, "m, for a random problem. [default: 400]"),
+    "signals": Option(int, "Signals an agent, for a random problem. [default: 20]"),
+    "gap": Option(float, "C₁, for a close problem. [default: 0.025]"),
+}
+# Each goes to the rule's field of that name, and `compress` to its `operator`.
+RULE = {
+    "compress": Option(str, f"{OPERATOR_FORMS}. [default: top:5%]"),
+    "gamma": Option(
+        float | str,
+        "A number in (0, 1], paper, repaired or dagger; in cbl run, also tune. "
+        "[default: min(1, 0.9 γ_crit)]",
+    ),
+    "period": Option(int, "Send one message for this many rounds."),
+    "centre": Option(bool, "Centre each row of log-likelihoods."),
+    "normalise": Option(bool, "Normalise beliefs in place every round."),
+}
+RECORDING = {
+    "observations": Option(str, "A recorded table: a row for each round, a column for each agent."),
+    "empty_rows": Option(str, "What the recording's rows of bare separators are: rounds or skip."),
+}
+# Each goes to `cbl.run`.
+RUN = {
+    "rounds": Option(int, "Stop after this many rounds."),
+    "until": Option(
+        float,
+        "Stop when every belief in every wrong hypothesis is below this. "
+        "[default: 1e-8, without --rounds or --observations]",
+    ),
+    "error": Option(str, "What --until tests: belief, or Fig. 2's distance. [default: belief]"),
+    "stay": Option(
+        float, "An error met at round t must hold through STAY × t; the paper has 1. [default: 2]"
+    ),
+    "max_rounds": Option(int, "Wait this long at most for --until, or to settle. [default: 10^8]"),
+    "settle": Option(
+        bool | int,
+        "true, false or N. End with silent rounds, until every agent leads with the hypothesis of "
+        "the pooled evidence; or with N of them. [default: true with --observations]",
+    ),
+    "record_every": Option(int, "Rounds between the history's first points. [default: 32]"),
+}
+
+
+def among(names: Iterable[str], given: dict[str, Any]) -> dict[str, Any]:
+    return {name: given[name] for name in names if name in given}

@@ -1,0 +1,274 @@
+"""One run, which can be advanced a little at a time."""
+
+import copy
+import time
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cbl.kernel.loop import Block
+from cbl.kernel.monitor import BELIEF, CROSSED, DISTANCE, DIVERGED, RUNNING, Monitor, record
+from cbl.kernel.streams import COMPRESSION, OBSERVATIONS, agent_keys
+from cbl.network import Network
+from cbl.problem import BaseProblem
+from cbl.progress import Progress
+from cbl.rules.base import Rule, Stepper, checked_rule
+from cbl.simulate import pooled
+from cbl.simulate.feed import Feed
+from cbl.simulate.matching import matched
+from cbl.simulate.result import Mark, Result, described, normalised
+from cbl.simulate.stop import Stop, next_message
+from cbl.validation import whole
+
+RECORD_EVERY = 32
+_BLOCK_SECONDS = 0.05  # compiled code cannot be interrupted, so it runs in blocks this short
+_FIRST_BLOCK = 2**15  # entries of state to update; small enough even for a Python operator
+# Silent steps, for each agent and hypothesis, in which news may still be on its way.
+_GRACE = 10
+
+
+class DivergenceError(ArithmeticError):
+    """The beliefs grew without bound.
+
+    Example:
+        >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
+        >>> try:
+        ...     cbl.run(problem, network, cbl.CompressedBeliefs(cbl.TopK(1), 1.0), rounds=999)
+        ... except cbl.DivergenceError as error:
+        ...     print("γ = 1 is too large" in str(error))
+        True
+    """
+
+
+class Ending(NamedTuple):
+    """What some agents have come to."""
+
+    rounds: int
+    points: np.ndarray  # the history
+    log_weights: np.ndarray
+    evidence: np.ndarray  # the sum of all their log-likelihoods
+    met_since: int | None  # the round from which the target has held
+    converged: bool = False
+    silent_rounds: int = 0
+
+
+class Simulation:
+    """The arguments of `cbl.run`, checked, and the state of that run. It begins at first use."""
+
+    def __init__(
+        self,
+        problem: BaseProblem,
+        network: Network,
+        rule: Rule,
+        stop: Stop | None = None,
+        *,
+        observations: Any = None,
+        seed: int = 0,
+        operator_seed: int | None = None,
+        record_every: int | None = None,
+    ) -> None:
+        problem, self.observations = matched(problem, network, observations)
+        self.problem, self.stop = problem, stop or Stop()
+        self.network: Any = network  # None in a share
+        self.optimal = _optimal(problem, self.stop)
+        self.rule = checked_rule(rule).resolved(problem, network)
+        n, m = problem.agents, problem.hypotheses
+        self.observation_keys = agent_keys(seed, OBSERVATIONS, n)
+        self.keys = agent_keys(seed if operator_seed is None else operator_seed, COMPRESSION, n)
+        self.length = self.stop.length(self.feed.evidence.rounds, rule.period)
+        self.last_seen = self.feed.last_seen()  # after this round, nobody sees anything
+        every = RECORD_EVERY if record_every is None else whole("record_every", record_every)
+        self.monitor = Monitor.create(
+            m,
+            self.optimal,
+            target=self.stop.until or 0.0,
+            criterion=DISTANCE if self.stop.error == "distance" else BELIEF,
+            stay=self.stop.stay,
+            stride=-(-every // rule.period),
+            prior_peak=-np.log(problem.prior.min()),
+            blow_up=self.rule.blow_up(network, m),
+        )
+        self.settings = described(problem, network, self.rule) | {"seed": int(seed)}
+        self.settings |= asdict(self.stop)
+        self.settings["observations"] = "sampled" if observations is None else "given"
+        self.links, self.names = network.links, network.names or problem.agent_names
+        self.log_prior_sum, self.evidence_sum = problem.log_prior.sum(axis=0), pooled.EvidenceSum(m)
+        self.rounds = 0
+        self._block_steps = max(1, _FIRST_BLOCK // (n * m * rule.period))
+        self._crossing: Ending | None = None
+
+    @cached_property
+    def feed(self) -> Feed:
+        return Feed(self.problem, self.observations, self.observation_keys, self.rule.period)
+
+    @cached_property
+    def stepper(self) -> Stepper:
+        return self.rule.start(self.network, self.problem.log_prior, self.keys)
+
+    def share(self, agents: np.ndarray) -> Self:
+        """Some agents' part of a run that has not begun. It needs a `stepper` of its own."""
+        part = copy.copy(self)
+        del part.feed
+        part.network, part.keys = None, self.keys[agents]
+        part.observation_keys = self.observation_keys[agents]
+        part.problem = self.problem.for_agents(agents)
+        if self.observations is not None:
+            part.observations = np.asarray(self.observations)[:, agents]
+        return part
+
+    @property
+    def status(self) -> Any:
+        return self.monitor.status[0]
+
+    @property
+    def finished(self) -> bool:
+        return self.status["outcome"] != RUNNING
+
+    @property
+    def last_round(self) -> int:
+        return self.stop.last_round(self.length)
+
+    def finish(self, bar: Progress | None = None) -> Ending:
+        """Run to the end: the lasting crossing if there is one, or else the last round."""
+        stop, last_round, period = self.stop, self.last_round, self.rule.period
+        if stop.settle:  # the last message then carries the rounds that do not fill a period
+            self.last_seen = min(self.last_seen, last_round)
+        self.advance(next_message(last_round, period) if stop.settle else last_round, bar)
+        if self.finished:
+            return (self._crossing or self.ending())._replace(converged=True)
+        if not stop.settle:
+            return self.ending()
+        observed, met_since = self.rounds, self.ending().met_since
+        self.status["target"] = 0
+        if stop.settle is True:
+            self._settle(observed + stop.max_rounds, bar)
+        else:
+            self.advance(next_message(observed + stop.settle, period), bar)
+        return self.ending()._replace(met_since=met_since, silent_rounds=self.rounds - observed)
+
+    def _settle(self, last_round: int, bar: Progress | None) -> None:
+        """Until all lead with the pooled evidence, or twice the silence brings them no closer."""
+        n, m, stepper = self.settings["agents"], self.problem.hypotheses, self.stepper
+        posterior = self._log_posterior(stepper.total(self.evidence_sum.total()))
+        self.monitor.await_leaders(pooled.leaders(posterior), m)
+        stepper.watch(self.monitor)
+        start, silence, before = self.rounds, _GRACE * (n + m) * self.rule.period, np.inf
+        while not self.finished and self.rounds < last_round:
+            self.advance(min(last_round, start + silence), bar)
+            distance = stepper.total(pooled.squared_distance(self.log_weights(), posterior / n))
+            if not distance < before * (1 - 1e-9):
+                break
+            silence, before = 2 * silence, distance
+
+    def _log_posterior(self, evidence: np.ndarray) -> np.ndarray:
+        """Gossip averages priors and evidence alike, so there each agent's prior counts."""
+        priors = self.settings["agents"] if self.rule.sums_evidence else 1
+        return self.log_prior_sum / priors + evidence
+
+    def advance(self, to_round: int, bar: Progress | None = None) -> None:
+        """Run up to this round, unless the target is met first."""
+        status, period = self.status, self.rule.period
+        if self.rounds == 0:
+            self.stepper.watch(self.monitor)
+            self._keep_crossing()
+        while not self.finished and (left := to_round // period - int(status["step"])) > 0:
+            began = time.perf_counter()
+            count = self._take_steps(min(left, self._block_steps, self.feed.most_steps))
+            speed = count / (time.perf_counter() - began + 1e-9)
+            self._block_steps = max(1, min(16 * self._block_steps, int(speed * _BLOCK_SECONDS)))
+            if bar is not None:
+                bar.update(self.rounds, f"round {self.rounds:,}")
+        self._check_divergence()
+        if not self.finished:
+            self.rounds = to_round
+
+    def _take_steps(self, most: int) -> int:
+        status, first = self.status, int(self.status["step"])
+        if first * self.rule.period >= self.last_seen:
+            self.stepper.settling = True
+            self.monitor.hold_limit()
+        (rows, index), peak = self.feed.steps(first, most, self.last_seen)
+        status["step_peak"] = max(status["step_peak"], peak)
+        done = 0
+        while done < len(index) and not self.finished:
+            self.stepper.advance(Block(rows, index[done:]), self.monitor)
+            taken = int(status["step"]) - first
+            self.evidence_sum.add(Block(rows, index[done:taken]))
+            done, self.rounds = taken, (first + taken) * self.rule.period
+            self._keep_crossing()
+        return done
+
+    def _keep_crossing(self) -> None:
+        """The target has just been met. If it lasts, this is the run's result."""
+        if self.status["outcome"] == CROSSED:
+            self.status["outcome"] = RUNNING
+            self._crossing = self.ending()
+
+    def log_weights(self) -> np.ndarray:
+        """The log-beliefs before normalising."""
+        return self.stepper.beliefs.summed()
+
+    def ending(self) -> Ending:
+        """The run as it stands."""
+        record(self.monitor, self.stepper.beliefs)
+        with np.errstate(invalid="ignore", over="ignore"):
+            log_weights = self.log_weights()
+            if not np.isfinite(log_weights).all():
+                self.status["outcome"] = DIVERGED
+        self._check_divergence()
+        points = self.monitor.history[: self.status["points"] + 1].copy()
+        if points[-2]["step"] == points[-1]["step"]:
+            points = points[:-1]
+        met = self.status["met_since"]
+        met_since = None if met < 0 else int(met) * self.rule.period
+        return Ending(self.rounds, points, log_weights, self.evidence_sum.total(), met_since)
+
+    def _check_divergence(self) -> None:
+        if self.status["outcome"] == DIVERGED:
+            message = f"the run diverged by round {self.rounds:,}"
+            if self.rounds - self.rule.period >= self.last_seen:
+                message += ", while it settled"
+            if self.network is not None:
+                message += f": {self.rule.divergence_hint(self.network, self.problem.hypotheses)}"
+            raise DivergenceError(message)
+
+    def result(self, ending: Ending) -> Result:
+        """From the ending of all the agents."""
+        reason, choices = None, ending.log_weights.argmax(axis=1)
+        hypotheses, points = self.problem.hypothesis_names, ending.points
+        if not (ending.converged and np.isin(choices, self.optimal).all()):
+            reason = pooled.why_undecided(
+                choices,
+                self._log_posterior(ending.evidence),
+                hypotheses or range(self.problem.hypotheses),
+                ending.silent_rounds if self.stop.settle else None,
+            )
+        columns = ["bits", "confidence"]
+        if self.optimal.size:
+            columns += ["belief", "error", "log_worst"]
+        end = Mark(ending.rounds, int(points["bits"][-1]), self.links)
+        return Result(
+            **vars(end),
+            log_beliefs=normalised(ending.log_weights),
+            converged=None if self.stop.until is None else ending.converged,
+            reached=end if ending.converged else None,
+            settings=self.settings,
+            agent_names=self.names,
+            hypothesis_names=hypotheses,
+            curves={"round": points["step"] * self.rule.period} | {c: points[c] for c in columns},
+            reason=reason,
+            silent_rounds=ending.silent_rounds,
+        )
+
+
+def _optimal(problem: BaseProblem, stop: Stop) -> np.ndarray:
+    """Θ*, or nothing where it is unknown or leaves no hypothesis wrong."""
+    if problem.has_truth and problem.gaps.any():
+        return problem.optimal
+    if stop.until is None:
+        return np.zeros(0, np.int64)
+    if problem.has_truth:
+        raise ValueError("until has nothing to wait for: every hypothesis is optimal")
+    raise ValueError("until needs the problem's truth, to know which hypotheses are wrong")
