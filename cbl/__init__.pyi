@@ -1,6 +1,9 @@
 from . import plot as plot
 from .analysis.bounds import bounds as bounds
+from .analysis.certify import certify as certify
 from .analysis.check import check as check
+from .analysis.plan import plan as plan
+from .analysis.predict import predict as predict
 from .compress import QSGD as QSGD
 from .compress import DeterministicQSGD as DeterministicQSGD
 from .compress import Full as Full
@@ -24,6 +27,7 @@ from .rules import LogLinear as LogLinear
 from .rules import Round as Round
 from .rules import Rule as Rule
 from .rules import rivals as rivals
+from .rules.robust import RobustBeliefs as RobustBeliefs
 from .simulate import DivergenceError as DivergenceError
 from .simulate import Result as Result
 from .simulate import replay as replay

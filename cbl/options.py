@@ -72,6 +72,7 @@ RUN = {
         "true, false or N. End with silent rounds, until every agent leads with the hypothesis of "
         "the pooled evidence; or with N of them. [default: true with --observations]",
     ),
+    "threads": Option(int, "For one run. [default: the cores, if the size pays for them]"),
     "record_every": Option(int, "Rounds between the history's first points. [default: 32]"),
 }
 

@@ -34,6 +34,7 @@ class Network:
         (8, 0.667, 1.333)
     """
 
+    directed, reliable = False, True
     ids: Names | None = None  # a file's identifiers, where `names` are its labels
     positions: np.ndarray | None = None  # [agent, 2], if it was read from positions
     dropped = Dropped()  # the nodes that `largest` left out
