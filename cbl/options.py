@@ -18,6 +18,7 @@ NETWORK_FILE = {
     "radius": Option(float, "Link the positions in the file within this distance."),
     "largest": Option(bool, "Keep the file's largest connected component."),
     "two_way": Option(bool, "Take a directed file's links as two-way."),
+    "directed": Option(bool, "Take the file's links as one-way, from source to target."),
     "format": Option(
         str,
         "What the network's file holds, if that is unclear: edges, matrix, plane, degrees, "
@@ -27,6 +28,16 @@ NETWORK_FILE = {
     "header": Option(bool | None, "Whether the network's table has a header."),
     "sheet": Option(str, "The sheet of the network's workbook."),
     "encoding": Option(str, "That of the text files. [default: utf-8]"),
+}
+SCHEDULE = {
+    "schedule": Option(list[str], "A,B,…: files or labels that take turns, in place of a network."),
+    "hold": Option(int, "Rounds for each graph of the schedule. [default: 1]"),
+}
+# Each goes to `Network.lossy`.
+LOSS = {
+    "loss": Option(float, "The share of rounds in which a link is down."),
+    "burst": Option(float, "The mean rounds of an outage. [default: 1, for independent losses]"),
+    "symmetric": Option(bool, "The two directions of an edge fail together."),
 }
 PROBLEM_FILE = {
     "problem": Option(str, "Likelihoods from a file, in place of random ones."),
@@ -44,7 +55,10 @@ RULE = {
     "gamma": Option(
         float | str,
         "A number in (0, 1], paper, repaired or dagger; in cbl run, also tune. "
-        "[default: min(1, 0.9 γ_crit)]",
+        "[default: min(1, 0.9 γ_crit), or less where links fail]",
+    ),
+    "refresh": Option(
+        int, "Entries that a robust message repairs. [default: ⌈ωm/2⌉, or 0 on reliable links]"
     ),
     "period": Option(int, "Send one message for this many rounds."),
     "centre": Option(bool, "Centre each row of log-likelihoods."),
@@ -75,6 +89,19 @@ RUN = {
     "threads": Option(int, "For one run. [default: the cores, if the size pays for them]"),
     "record_every": Option(int, "Rounds between the history's first points. [default: 32]"),
 }
+
+
+def check_links(given: dict[str, Any]) -> None:
+    """An option that would have no effect is a mistake."""
+    if "network" in given and "schedule" in given:
+        raise ValueError("network and schedule exclude each other")
+    for name, needed in {"hold": "schedule", "burst": "loss", "symmetric": "loss"}.items():
+        if name in given and needed not in given:
+            raise ValueError(f"{name} needs {needed}")
+
+
+def default_rule(given: dict[str, Any]) -> str:
+    return "robust" if given.keys() & {"loss", "schedule"} else "compressed"
 
 
 def among(names: Iterable[str], given: dict[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,13 @@
-"""The spectrum of a mixing matrix A: symmetric, doubly stochastic and connected."""
+"""The spectrum of a mixing matrix A: doubly stochastic and connected."""
 
 from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from threadpoolctl import ThreadpoolController
 
-_DENSE_AGENTS = 600
+_DENSE_AGENTS, _DENSE_DIRECTED_AGENTS = 600, 2000
 _LANCZOS_RESTARTS = 60
 
 
@@ -15,7 +15,7 @@ def extremes(matrix: Any) -> tuple[float, float]:
     """The ends of the spectrum of W = I − A.
 
     Args:
-        matrix: A, dense or sparse.
+        matrix: A, symmetric; dense or sparse.
 
     Returns:
         Its smallest nonzero eigenvalue, 1 − λ₂ with λ₂ signed, and its largest, β.
@@ -32,6 +32,33 @@ def extremes(matrix: Any) -> tuple[float, float]:
             eigenvalues = np.linalg.eigvalsh(laplacian.toarray())
             return float(eigenvalues[1]), float(eigenvalues[-1])
         return _sparse_extremes(laplacian)
+
+
+def directed_extremes(matrix: Any) -> tuple[float, float]:
+    """What stands for `extremes` where A need not be symmetric, and equals it where A is.
+
+    Args:
+        matrix: A, dense or sparse.
+
+    Returns:
+        The least xᵀWx/|x|² and the largest |Wx|²/xᵀWx, which is β, over x that sum to zero.
+        Beyond 2,000 agents, β is replaced by its upper bound 2 − 2 min A_ii.
+
+    Example:
+        >>> A = 0.1 * np.eye(3) + 0.9 * np.roll(np.eye(3), 1, axis=0)
+        >>> np.round(directed_extremes(A), 9).tolist()
+        [1.35, 1.8]
+    """
+    n = matrix.shape[0]
+    slowest, _ = extremes((matrix + matrix.T) / 2)
+    bound = float(2 - 2 * matrix.diagonal().min())
+    if n > _DENSE_DIRECTED_AGENTS:
+        return slowest, bound
+    W = np.eye(n) - sparse.csr_array(matrix).toarray()
+    with _thread_pools().limit(limits=1):
+        # Both forms vanish on constants. Adding 11ᵀ/n to the second changes no other eigenvalue.
+        beta = linalg.eigvalsh(W.T @ W, (W + W.T) / 2 + 1 / n)[-1]
+    return slowest, min(float(beta), bound)
 
 
 def spectral_gap(slowest: float, fastest: float) -> float:

@@ -9,7 +9,18 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 import typer
 
-from cbl.options import NETWORK_FILE, PROBLEM_FILE, RANDOM_PROBLEM, RULE, Option, among
+from cbl.options import (
+    LOSS,
+    NETWORK_FILE,
+    PROBLEM_FILE,
+    RANDOM_PROBLEM,
+    RULE,
+    SCHEDULE,
+    Option,
+    among,
+    check_links,
+    default_rule,
+)
 from cbl.registry import NETWORK_FORMS, RULES
 
 if TYPE_CHECKING:
@@ -18,11 +29,19 @@ if TYPE_CHECKING:
 SETTING = {
     "network": Option(str, f"{NETWORK_FORMS}, or a file. [default: torus:100]"),
     **NETWORK_FILE,
+    **SCHEDULE,
+    **LOSS,
     **RANDOM_PROBLEM,
     **PROBLEM_FILE,
-    "rule": Option(str, f"{', '.join(RULES)}: see docs/rules.md. [default: compressed]"),
+    "rule": Option(
+        str,
+        f"{', '.join(RULES)}: see docs/rules.md. "
+        "[default: compressed, or robust with --loss or --schedule]",
+    ),
     **RULE,
-    "seed": Option(int, "Seeds the random problem, observations and compression. [default: 0]"),
+    "seed": Option(
+        int, "Seeds the random problem, observations, compression and losses. [default: 0]"
+    ),
 }
 _TYPER_READS = (int, float, str, bool, bool | None)
 
@@ -64,21 +83,32 @@ def _value(kind: Any, text: Any) -> Any:
 
 
 def setting_from(given: dict[str, Any]) -> tuple["Problem", "Network"]:
-    from cbl import Network, Problem
+    from cbl import Problem
     from cbl.problem.drawn import RandomProblem
 
-    text, how = given.get("network", "torus:100"), among(NETWORK_FILE, given)
-    if not Path(text).expanduser().is_file():
-        how.pop("encoding", None)  # it is for the other files
-    network = Network.parse(text, **how)
+    network = _network_from(given)
     if "problem" not in given:
         drawn = RandomProblem(seed=given.get("seed", 0), **among(RANDOM_PROBLEM, given))
         return drawn.drawn(network.agents), network
-    how = {"rescale": "rescale" in given, "encoding": given.get("encoding")}
+    how: dict[str, Any] = {"rescale": "rescale" in given, "encoding": given.get("encoding")}
     return Problem.read(given["problem"], **how).without(network.dropped), network
+
+
+def _network_from(given: dict[str, Any]) -> "Network":
+    from cbl import Network
+
+    check_links(given)
+    text, how = given.get("network", "torus:100"), among(NETWORK_FILE, given)
+    if "schedule" in given:
+        network = Network.schedule(given["schedule"], given.get("hold", 1), **how)
+    else:
+        if not Path(text).expanduser().is_file():
+            how.pop("encoding", None)  # it is for the other files
+        network = Network.parse(text, **how)
+    return network.lossy(**among(LOSS, given)) if "loss" in given else network
 
 
 def rule_from(given: dict[str, Any]) -> "Rule":
     from cbl.rules.names import named
 
-    return named(given.get("rule", "compressed"), **among(RULE, given))
+    return named(given.get("rule", default_rule(given)), **among(RULE, given))

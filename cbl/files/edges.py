@@ -15,7 +15,12 @@ from cbl.files.table import BLANKS, HEAD, Table, is_number, is_word
 from cbl.names import is_integer, key, listed
 
 _SAYS_DIRECTED = re.compile(r"[#%]+\s*(asym|directed)\b", re.IGNORECASE)  # KONECT, SNAP
+_SAYS_UNDIRECTED = re.compile(r"[#%]+\s*(sym|bip|undirected)\b", re.IGNORECASE)
 _SAYS_BIPARTITE = re.compile(r"%\s*bip\b")
+_DIRECTIONS = {  # a column, its words for a one-way edge, and those for a two-way one
+    "type": ({"directed"}, {"undirected", "mutual"}),
+    "directed": ({"true", "yes", "1"}, {"false", "no", "0"}),
+}
 _NEEDS_RADIUS = "this looks like a table of positions: give a radius, within which nodes are linked"
 _IF_HEADER = "pass header=True to skip it or header=False to keep it (--header, --no-header)"
 _IF_ADJACENCY = "If each line is a node and its neighbours, pass format='adjlist' (--format)"
@@ -62,7 +67,7 @@ def read_edges(table: Table, columns: Sequence[Any] | None, header: bool | None)
         len(nodes),
         edges,
         tuple(nodes),
-        directed=any(map(_SAYS_DIRECTED.match, said)) or _typed_directed(table),
+        directed=_directions(table, said),
         doubt=doubt,
         basis="the columns {!r} and {!r}".format(*table.called(pair)),
     )
@@ -230,11 +235,15 @@ def _two_sides(table: Table, pair: list[int]) -> tuple[list[str], np.ndarray]:
     return names, np.hstack([u, v + len(left)])
 
 
-def _typed_directed(table: Table) -> bool | np.ndarray:
+def _directions(table: Table, said: list[str]) -> bool | np.ndarray | None:
     """Gephi gives each edge's direction in the column Type, and others in one called directed."""
-    for name, yes in (("type", {"directed"}), ("directed", {"true", "yes", "1"})):
+    if any(map(_SAYS_DIRECTED.match, said)):
+        return True
+    undirected = any(map(_SAYS_UNDIRECTED.match, said))
+    for name, (yes, no) in _DIRECTIONS.items():
         if (column := table.columns([name])[0]) >= 0:
             kinds, kind = table.factorised([column])
             if any(found := [key(each) in yes for each in kinds]):
                 return np.array(found)[kind[:, 0]]
-    return False
+            undirected |= any(key(each) in no for each in kinds)
+    return False if undirected else None

@@ -20,7 +20,7 @@ class Graph:
     names: Names | None = None
     ids: Names | None = None  # the file's own identifiers, where the names are its labels
     positions: np.ndarray | None = None  # [node, 2], for drawing
-    directed: bool | np.ndarray = False  # for all edges, or for each
+    directed: bool | np.ndarray | None = None  # for all edges, or for each; None if it is not said
     mixing: sparse.csr_array | None = None  # if the file holds a mixing matrix
     doubt: str = ""  # a likely cause, should the network be disconnected or directed
     basis: str = ""  # the part of the file that was used
@@ -36,9 +36,10 @@ class Graph:
         # If most rows of fractions sum to 1, the others are mistyped, and will be refused.
         summed = np.isclose(matrix.sum(axis=1), 1, atol=0.02)
         mixes = matrix.diagonal().any() and summed.mean() > 0.5 and (matrix.data % 1).any()
+        ends = matrix.nonzero()[::-1] if mixes else matrix.nonzero()  # A_ij weighs the link j → i
         return cls(
             matrix.shape[0],
-            np.column_stack(matrix.nonzero()).astype(np.int64),
+            np.column_stack(ends).astype(np.int64),
             names,
             directed=True,
             mixing=matrix if mixes else None,
@@ -74,12 +75,16 @@ class Graph:
             directed=np.array([directed for *_, directed in edges], bool),
         )
 
-    def one_way_edges(self) -> np.ndarray:
-        if not np.any(self.directed):
+    def links(self, directed: bool) -> np.ndarray:
+        """[link, (from, to)]. `directed` counts where the file does not say."""
+        one_way = directed if self.directed is None else self.directed
+        return np.r_[self.edges, self.edges[~np.broadcast_to(one_way, len(self.edges)), ::-1]]
+
+    def one_way_links(self, directed: bool) -> np.ndarray:
+        if not np.any(directed if self.directed is None else self.directed):
             return self.edges[:0]
-        directed = np.broadcast_to(self.directed, len(self.edges))
-        forth, back = self.edges @ [self.nodes, 1], self.edges @ [1, self.nodes]
-        return self.edges[directed & ~np.isin(back, np.r_[forth, back[~directed]])]
+        links = self.links(directed)
+        return links[~np.isin(links @ [1, self.nodes], links @ [self.nodes, 1])]
 
 
 def check_nodes(count: int) -> None:

@@ -36,7 +36,9 @@ _OPENINGS = {
 _ATTRIBUTES = re.compile(r"[ \t,;]\{.*\}[ \t]*$", re.MULTILINE)  # NetworkX writes a dict
 
 
-def read_graph(file: Path, format: str | None, encoding: str | None, **options: Any) -> Graph:
+def read_graph(
+    file: Path, format: str | None = None, encoding: str | None = None, **options: Any
+) -> Graph:
     if format not in (None, *LINKS, *POSITIONS, *FORMATS):
         raise ValueError(
             f"format must be one of {', '.join([*LINKS, *POSITIONS, *FORMATS])}, got {format!r}"
@@ -60,10 +62,10 @@ def _from_table(
     file: Path,
     format: str | None,
     encoding: str | None,
-    radius: float | None,
-    columns: Sequence[Any] | None,
-    header: bool | None,
-    sheet: str | None,
+    radius: float | None = None,
+    columns: Sequence[Any] | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
 ) -> Graph:
     if format is not None and (format in POSITIONS) != (radius is not None):
         raise ValueError(

@@ -46,6 +46,7 @@ def read_positions(
         edges,
         names,
         positions=points[:, ::-1] if format == "degrees" else points[:, :2],
+        directed=False,
         doubt="A larger radius may join them",
         basis=f"positions within {radius:g}{unit} in the columns {listed(table.called(axes))}",
     )

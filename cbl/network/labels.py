@@ -2,6 +2,7 @@
 
 import math
 import re
+from pathlib import Path
 from typing import Any
 
 from cbl.network.topologies import numbered
@@ -9,6 +10,12 @@ from cbl.registry import NETWORK_FORMS
 
 KINDS = {form.partition(":")[0] for form in NETWORK_FORMS.split(", ")}
 _ER = re.compile(r"er:\d+:-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?(:\d+)?")
+
+
+def is_file(text: str) -> bool:
+    """Whether the text is meant as a path, even of a file that is missing."""
+    kind = text.strip().lower().split(":")[0]
+    return Path(text).is_file() or (kind not in KINDS and Path(text).suffix[1:].isalpha())
 
 
 def built(text: str, cls: Any) -> Any:

@@ -74,7 +74,11 @@ def _draw(axes: Any, lines: list[Any], values: Any) -> list[Any]:
     for j, line in enumerate(lines):
         shift = 0 if numeric else 0.5 * ((j + 0.5) / len(lines) - 0.5)
         line = line.assign(place=line[values.name].map(ticks) + shift).sort_values("place")
-        style: dict[str, Any] = {"marker": "osD^v"[j % 5], "linestyle": "-" if numeric else "", "capsize": 2}
+        style: dict[str, Any] = {
+            "marker": "osD^v"[j % 5],
+            "linestyle": "-" if numeric else "",
+            "capsize": 2,
+        }
         bars.append(axes.errorbar(line.place, line.value, line.margin, **style))
         style = {"color": bars[-1][0].get_color(), "size": 6.5, "ha": "center"}
         for point in line[line.failed > 0].itertuples():

@@ -10,7 +10,19 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from cbl import compress
 from cbl.network import Network
-from cbl.options import NETWORK_FILE, PROBLEM_FILE, RANDOM_PROBLEM, RECORDING, RULE, RUN, among
+from cbl.options import (
+    LOSS,
+    NETWORK_FILE,
+    PROBLEM_FILE,
+    RANDOM_PROBLEM,
+    RECORDING,
+    RULE,
+    RUN,
+    SCHEDULE,
+    among,
+    check_links,
+    default_rule,
+)
 from cbl.problem import Problem, read_observations
 from cbl.rules import Rule
 from cbl.rules.names import named, options_of
@@ -35,8 +47,8 @@ class _Sweep(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
     version: Literal[1] = 1
-    network: Axis[str]
-    rule: Axis[str] = ["compressed"]
+    network: Axis[str] = []
+    rule: Axis[str] = []
     problem_seed: Axis[Natural] = [0]
     tune: bool | Literal["paper", "fine"] = False
     tuning_runs: Count = 1
@@ -46,10 +58,10 @@ class _Sweep(BaseModel):
 
 def _field(name: str, kind: Any) -> Any:
     kind = Whole if kind is int else kind
-    return Axis[kind] if name in RANDOM_PROBLEM | RULE else kind, None
+    return Axis[kind] if name in RANDOM_PROBLEM | RULE | LOSS else kind, None
 
 
-_SHARED = NETWORK_FILE | PROBLEM_FILE | RECORDING | RANDOM_PROBLEM | RULE | RUN
+_SHARED = NETWORK_FILE | SCHEDULE | LOSS | PROBLEM_FILE | RECORDING | RANDOM_PROBLEM | RULE | RUN
 Spec = create_model(
     "Spec", __base__=_Sweep, **{name: _field(name, kind) for name, (kind, _) in _SHARED.items()}
 )
@@ -63,8 +75,12 @@ def read_spec(path: str | Path) -> tuple[dict[str, Any], list[Path]]:
             raise ValueError(f"a spec may have at most {_MOST_BYTES:,} bytes")
         spec = Spec.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
         given = spec.model_dump(exclude_unset=True)
-        files = [*spec.network, given.get("problem"), given.get("observations")]
-        return _keywords(spec, given, path.parent), [path, *(path.parent / f for f in files if f)]
+        files = [
+            *spec.network,
+            *given.get("schedule", ()),
+            *among(["problem", "observations"], given).values(),
+        ]
+        return _keywords(spec, given, path.parent), [path, *(path.parent / f for f in files)]
     except ValidationError as error:
         raise ValueError(f"{path}: {_explained(error)}") from None
     except UnicodeDecodeError:
@@ -83,8 +99,6 @@ def _explained(error: ValidationError) -> str:
             f" (did you mean {near}?)" for near in get_close_matches(key.lower(), keys, 1)
         )
         return f"unknown key {key!r}{guess}; the keys are {', '.join(keys)}"
-    if first["type"] == "missing":
-        return f'{key} is missing; for example, {key} = "torus:100"'
     wanted = dict.fromkeys(f["msg"].removeprefix("Input ") for f in faults if f["loc"][0] == key)
     return f"{key}: {first['input']!r} {', or '.join(wanted)}"
 
@@ -98,7 +112,7 @@ def _keywords(spec: _Sweep, given: dict[str, Any], folder: Path) -> dict[str, An
         raise ValueError("observations needs problem, the file of likelihoods")
     keywords = among([*_RANDOM, "tune", "tuning_runs", *RUN], given)
     Stop.split(keywords)  # so that a mistake is laid at this file
-    networks = [_under("network", _network, given, folder, name) for name in spec.network]
+    networks = _networks(given, folder)
     if "problem" in given:
         how = among(["rescale", "encoding"], given)
         problem = _under("problem", Problem.read, folder / given["problem"], **how)
@@ -110,15 +124,41 @@ def _keywords(spec: _Sweep, given: dict[str, Any], folder: Path) -> dict[str, An
             )
     return keywords | {
         "network": networks,
-        "rule": _rules(spec.rule, among(RULE, given)),
+        "rule": _rules(spec.rule or [default_rule(given)], among(RULE, given)),
         "seeds": spec.seeds or range(spec.runs),
     }
 
 
+def _networks(given: dict[str, Any], folder: Path) -> list[Network]:
+    """Each network, under every combination of the options of loss."""
+    check_links(given)
+    if "schedule" in given:
+        texts = [_located(name, folder) for name in given["schedule"]]
+        how = among([*NETWORK_FILE, "hold"], given)
+        networks = [_under("schedule", Network.schedule, texts, **how)]
+    elif "network" in given:
+        networks = [_under("network", _network, given, folder, name) for name in given["network"]]
+    else:
+        raise ValueError('network is missing; for example, network = "torus:100"')
+    if "loss" not in given:
+        return networks
+    losses = _combinations(among(LOSS, given))
+    # With a loss of 0, every burst gives the same network.
+    return list(dict.fromkeys(each.lossy(**how) for each in networks for how in losses))
+
+
 def _network(given: dict[str, Any], folder: Path, name: str) -> Network:
-    if (folder / name).is_file():
-        return Network.parse(str(folder / name), **among(NETWORK_FILE, given))
-    return Network.parse(name if ":" in name or not Path(name).suffix else str(folder / name))
+    how = among(NETWORK_FILE, given) if (folder / name).is_file() else {}
+    return Network.parse(_located(name, folder), **how)
+
+
+def _located(name: str, folder: Path) -> str:
+    is_label = not (folder / name).is_file() and (":" in name or not Path(name).suffix)
+    return name if is_label else str(folder / name)
+
+
+def _combinations(axes: dict[str, Any]) -> list[dict[str, Any]]:
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
 def _rules(names: list[str], axes: dict[str, Any]) -> list[Rule]:
@@ -128,12 +168,11 @@ def _rules(names: list[str], axes: dict[str, Any]) -> list[Rule]:
         raise ValueError(f"{min(unused)}: none of the rules {', '.join(takes)} takes it")
     for label in axes.get("compress", []):
         _under("compress", compress.parse, label)
-    rules = []
-    for name, taken in takes.items():
-        keys = [key for key in axes if key in taken]
-        for values in itertools.product(*(axes[key] for key in keys)):
-            rules.append(_under("rule", named, name, **dict(zip(keys, values, strict=True))))
-    return rules
+    return [
+        _under("rule", named, name, **options)
+        for name, taken in takes.items()
+        for options in _combinations({key: axes[key] for key in axes if key in taken})
+    ]
 
 
 def _under(key: str, function: Any, *arguments: Any, **options: Any) -> Any:

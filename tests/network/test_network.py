@@ -93,7 +93,6 @@ def test_fingerprint_sees_weights_and_names_but_not_storage():
     ("make", "cause"),
     [
         (lambda: Network.from_graph(nx.Graph(["ab", "cd", "de"])), "disconnected.*of 3, 2 agents"),
-        (lambda: Network.from_graph(nx.DiGraph(["ab", "ba"])), "directed"),
         (lambda: Network.from_graph(nx.empty_graph(1)), "at least 2"),
         (lambda: Network.from_graph(nx.Graph()), "at least 2"),
         (lambda: Network.parse("torus:101"), "101 is prime: take 102 agents, or ring:101"),
@@ -117,7 +116,7 @@ def test_bad_networks(make, cause):
 @pytest.mark.parametrize(
     ("matrix", "cause"),
     [
-        ([[0.5, 0.5], [0.4, 0.6]], "not symmetric"),
+        ([[0.5, 0.5], [0.4, 0.6]], "only row-stochastic: column .*another objective"),
         ([[0.5, 0.4], [0.4, 0.5]], "not doubly stochastic: row 0 sums to 0.9"),
         ([[0, 1], [1, 0]], "zero on its diagonal"),
         ([[1.5, -0.5], [-0.5, 1.5]], "negative"),
