@@ -3,17 +3,31 @@
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Self
 
 _PATIENCE = 1.5  # seconds before a bar appears
 
-# A sweep sets this in its workers. Work under it draws no bar, and ends when the event is set.
+# It is set in worker threads. Work under it draws no bar, and ends when the event is set.
 supervisor: ContextVar[threading.Event | None] = ContextVar("supervisor", default=None)
 
 
 class Cancelled(BaseException):
     """The supervisor stopped this work."""
+
+
+@contextmanager
+def stoppable_threads(count: int) -> Iterator[Executor]:
+    """A pool whose work is cancelled when the block ends, as it does under Ctrl-C."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(count, initializer=supervisor.set, initargs=(stop,)) as threads:
+        try:
+            yield threads
+        finally:
+            stop.set()
 
 
 class Progress:

@@ -81,6 +81,8 @@ def _usable_memory() -> int:
     return min(limits)
 
 
-def usable_cores() -> int:
+def usable_cores(threads: int | None = None) -> int:
+    """How many cores this process may use, or the number of threads if that is smaller."""
     affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    return cores if threads is None else min(cores, whole("threads", threads))

@@ -8,7 +8,7 @@ import numpy as np
 
 from cbl.compress import interpreted
 from cbl.kernel import wire
-from cbl.kernel.jit import call
+from cbl.kernel.jit import address
 from cbl.kernel.lanes import padded
 from cbl.kernel.messages import BITS, METADATA, Mailbox
 from cbl.kernel.streams import COMPRESSION, agent_keys
@@ -190,7 +190,7 @@ class CompiledOperator(Operator):
         data = np.zeros(int(metadata[:, BITS].sum()) // 8 + count, np.uint8)
         ends = np.zeros(count, np.int64)
         arguments = np.ascontiguousarray(rows), m, self.settings(m), metadata, data, ends
-        call(wire.write_rows, {self.code[0]: lambda: wire.WRITER}, *arguments)
+        wire.write_rows(address(self.code[0], *wire.WRITER), *arguments)
         joined, cuts = data.tobytes(), ends.tolist()
         return [joined[start:end] for start, end in zip([0, *cuts], cuts, strict=False)]
 
@@ -203,7 +203,7 @@ class CompiledOperator(Operator):
         data = np.frombuffer(bytearray().join(messages), np.uint8)
         rows, bits = np.zeros((len(messages), m)), np.zeros_like(lengths)
         arguments = data, lengths.cumsum(), m, self.settings(m), rows, bits
-        call(wire.read_rows, {self.code[1]: lambda: wire.READER}, *arguments)
+        wire.read_rows(address(self.code[1], *wire.READER), *arguments)
         if (bits == wire.INVALID).any():
             raise MessageError(f"the bytes are not a message of {self.label} with m = {m}")
         _check_length(lengths, -(-bits // 8))
@@ -218,11 +218,17 @@ def _vector(x: Any) -> np.ndarray:
 
 
 def _applied(
-    function: Any, settings: np.ndarray, x: np.ndarray, key: np.uint64, metadata: np.ndarray
+    function: Any,
+    settings: np.ndarray,
+    x: np.ndarray,
+    key: np.uint64,
+    metadata: np.ndarray,
 ) -> np.ndarray:
     m, row, box = x.size, np.zeros(padded(x.size)), Mailbox.empty(1, x.size)
     row[:m] = x
     box.counts[0] = function(row, m, settings, key, box.indices[0], box.values[0], metadata)
+    if function is interpreted.row_function:
+        interpreted.complete(box, m, settings, metadata[None])
     return box.dense(slice(1), m)[0]
 
 

@@ -1,4 +1,4 @@
-"""The bridge from the compiled loop to an operator written in plain Python."""
+"""The bridge from the compiled loop to an operator written in plain Python, crossed once a step."""
 
 import threading
 from typing import Any
@@ -7,8 +7,8 @@ from weakref import WeakValueDictionary
 import numba
 import numpy as np
 
-from cbl.kernel.jit import cached, helper
-from cbl.kernel.messages import listed_if_sparse
+from cbl.kernel.jit import cached, compiled, helper
+from cbl.kernel.messages import DENSE, HINT, Mailbox, Row, listed_if_sparse
 
 _operators: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
@@ -35,43 +35,50 @@ def register(operator: Any) -> int:
     return id(operator)
 
 
-def _compress(handle: int, key: Any, x: np.ndarray) -> None:
-    operator = _operators[handle]
-    q = operator.compress(x, _stream.rng if operator.deterministic else _stream.keyed(key))
-    if np.shape(q) != x.shape:
-        raise ValueError(
-            f"{operator.label}.compress must return {x.size} values, got shape {np.shape(q)}"
-        )
-    x[:] = q
+def _compress(handle: int, keys: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> None:
+    operator, shape = _operators[handle], rows.shape[1:]
+    compress, rng, random = operator.compress, _stream.rng, not operator.deterministic
+    for x, key, count in zip(rows, keys.view(np.uint64).tolist(), counts.tolist(), strict=True):
+        if count:
+            q = compress(x, _stream.keyed(key) if random else rng)
+            if np.shape(q) != shape:
+                wanted = f"{operator.label}.compress must return {x.size} values"
+                raise ValueError(f"{wanted}, got shape {np.shape(q)}")
+            x[...] = q
 
 
 @helper
-def _all_moderate(row: np.ndarray, m: int, limit: float) -> bool:
+def _all_moderate(row: Row, m: int, limit: float) -> bool:
     count = 0
     for j in range(m):
         count += abs(row[j]) < limit
     return count == m
 
 
-def _row_function(
-    x: np.ndarray,
-    m: int,
-    settings: np.ndarray,
-    key: np.uint64,
-    indices: np.ndarray,
-    values: np.ndarray,
-    metadata: np.ndarray,
+@compiled
+def row_function(
+    x: Row, m: int, settings: Row, key: np.uint64, indices: Row, values: Row, metadata: Row
 ) -> int:
-    if not _all_moderate(x, m, 1e150):
-        return 0  # the run has diverged, and the monitor will say so
-    handle, q = int(settings[0]), values[:m]
+    """Leave x and the key for `complete`."""
     for j in range(m):
-        q[j] = x[j]
+        values[j] = x[j]
+    metadata[HINT] = np.uint64(key).view(np.float64)
+    return DENSE if _all_moderate(x, m, 1e150) else 0  # else the monitor will find a divergence
+
+
+@cached
+def complete(mailbox: Mailbox, m: int, settings: Row, metadata: np.ndarray) -> int:
+    """Put Q(x) in place of each x. Returns the number of messages."""
+    n, handle = len(metadata), int(settings[0])
+    keys, rows, counts = metadata[:, HINT].copy(), mailbox.values[:n, :m], mailbox.counts[:n]
     with numba.objmode():
-        _compress(handle, key, q)
-    if not _all_moderate(q, m, np.inf):
-        raise ValueError("the operator's compress returned NaN or infinity for a finite vector")
-    return listed_if_sparse(values, m, indices)
-
-
-row_function = cached(_row_function)
+        _compress(handle, keys, rows, counts)
+    metadata[:, HINT] = 0
+    for i in range(n):
+        if counts[i]:
+            if not _all_moderate(mailbox.values[i], m, np.inf):
+                raise ValueError(
+                    "the operator's compress returned NaN or infinity for a finite vector"
+                )
+            counts[i] = listed_if_sparse(mailbox.values[i], m, mailbox.indices[i])
+    return n

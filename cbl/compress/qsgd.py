@@ -10,7 +10,7 @@ from cbl.kernel import wire
 from cbl.kernel.jit import compiled
 from cbl.kernel.messages import SCALE, Row, listed_if_sparse
 from cbl.kernel.rows import largest_magnitude, norm
-from cbl.kernel.streams import uniform
+from cbl.kernel.streams import fill_uniform
 from cbl.validation import whole
 
 WIDTH, LEVELS, OMEGA = range(3)
@@ -26,8 +26,9 @@ def _qsgd(
     if not scale > 0:
         return 0
     per_level = u / length
+    fill_uniform(values[: x.size], key)  # ζ
     for j in range(x.size):
-        level = min(np.floor(abs(x[j]) * per_level + uniform(key, j)), u)
+        level = min(np.floor(abs(x[j]) * per_level + values[j]), u)
         values[j] = np.copysign(scale * level, x[j])
     return listed_if_sparse(values, m, indices)
 

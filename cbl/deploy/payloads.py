@@ -25,10 +25,10 @@ def row_rule(rule: Rule) -> RowRule:
     return rule
 
 
-def encoded(stepper: RowStepper, t: int, agents: Any) -> list[bytes]:
-    """These agents' messages of step t, just made."""
-    operator, m = stepper.rule.operator, stepper.agents.m
-    rows, metadata = stepper.mailbox(t).dense(agents, m), stepper.senders.metadata[agents]
+def encoded(stepper: RowStepper, agents: Any) -> list[bytes]:
+    """These agents' messages, just made."""
+    operator, m = stepper.rule.operator, stepper.beliefs.m
+    rows, metadata = stepper.inbox.dense(agents, m), stepper.senders.metadata[agents]
     if not np.isfinite(rows).all() or np.isnan(metadata).any():
         raise NotFinite("a message is not finite")
     messages = operator.encode_rows(rows, metadata)
@@ -44,10 +44,10 @@ def encoded(stepper: RowStepper, t: int, agents: Any) -> list[bytes]:
     return messages
 
 
-def deliver(stepper: RowStepper, t: int, messages: Sequence[bytes], first_slot: int) -> None:
-    """Put messages of step t in the mailbox, in consecutive slots."""
-    rows = stepper.rule.operator.decode_rows(messages, stepper.agents.m)
-    _fill(stepper.mailbox(t), first_slot, rows)
+def deliver(stepper: RowStepper, messages: Sequence[bytes], first_slot: int) -> None:
+    """Put messages in the inbox, in consecutive slots."""
+    rows = stepper.rule.operator.decode_rows(messages, stepper.beliefs.m)
+    _fill(stepper.inbox, first_slot, rows)
 
 
 @compiled

@@ -4,16 +4,18 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numba
+from numba.core import cgutils
 
 from cbl.kernel.cache import Cache
+from cbl.kernel.lanes import intrinsic
 
 # Without reference counts (_nrt) a call costs half as much; such a function cannot allocate.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_ready: set[Any] = set()
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -42,28 +44,36 @@ def cached(function: Callable[..., Any], **options: Any) -> Any:
     return dispatcher
 
 
-def call(kernel: Any, functions: dict[Any, Callable[[], Any]], *arguments: Any) -> Any:
-    """Run kernel(*functions, *arguments), passing the compiled functions as plain pointers.
+@cache
+def address(function: Any, *types: Any) -> int:
+    """Where a compiled function's code is, for these types of arguments. It must give an integer.
 
-    Each comes with a way to get its signature. One cached kernel serves all of that signature.
+    A kernel that takes an address is compiled once for all functions. Numba's own function
+    arguments would do, but cost a tenth of a millisecond each in every call from Python.
     """
-    if (kernel, *functions) not in _ready:
-        with numba.core.compiler_lock.global_compiler_lock:
-            signatures = [signature() for signature in functions.values()]
-            for function, signature in zip(functions, signatures, strict=True):
-                if signature.args not in function.signatures:
-                    function.compile(signature)
-            types = *map(numba.types.FunctionType, signatures), *map(numba.typeof, arguments)
-            if types not in kernel.signatures:
-                kernel.compile(types)
-            kernel.disable_compile()
-            _ready.add((kernel, *functions))
-    with _ctrl_c_held():
-        return kernel(*functions, *arguments)
+    function.compile(numba.int64(*types))
+    result = function.overloads[types]
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+@intrinsic
+def call_at(_: Any, address: Any, arguments: Any) -> Any:
+    """Call that code with a tuple of arguments of just those types. Its errors pass up."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        convention, types = context.call_conv, (numba.int64, tuple(arguments))
+        function = builder.inttoptr(values[0], convention.get_function_type(*types).as_pointer())
+        unpacked = cgutils.unpack_tuple(builder, values[1])
+        status, result = convention.call_function(builder, function, *types, unpacked)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return result
+
+    return numba.int64(numba.int64, arguments), emit
 
 
 @contextmanager
-def _ctrl_c_held() -> Iterator[None]:
+def ctrl_c_held() -> Iterator[None]:
     """Numba garbles a KeyboardInterrupt in its own glue code, so the first one waits."""
     usual = signal.getsignal(signal.SIGINT)
     if not callable(usual) or threading.current_thread() is not threading.main_thread():

@@ -4,6 +4,7 @@ Rows are padded with zeros to a whole number of lanes, so that no loop has a rem
 """
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -110,6 +111,16 @@ largest = _across(_larger)
 
 
 @intrinsic
+def if_at_least(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
+    """In each lane, yes if a ≥ b and otherwise no."""
+
+    def emit(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">=", *values[:2]), *values[2:])
+
+    return _lanes(_lanes, _lanes, _lanes, _lanes), emit
+
+
+@intrinsic
 def load(_: Any, row: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, row, values, _VECTOR), align=8)
@@ -137,11 +148,43 @@ def copy_shifted(_: Any, target: Any, to: Any, source: Any, start: Any, shift: A
     return types.void(target, types.intp, source, types.intp, types.uint32), emit
 
 
-@intrinsic
-def prefetch(_: Any, row: Any, start: Any) -> Any:
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        address = _address(context, builder, row, values, ir.IntType(8))
-        read, outer_cache, data = map(ir.IntType(32), (0, 2, 1))
-        _llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, outer_cache, data)
+def _prefetch(writing: int) -> Any:
+    def typed(_: Any, row: Any, start: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+            address = _address(context, builder, row, values, ir.IntType(8))
+            options = map(ir.IntType(32), (writing, 3, 1))  # into every cache, as data
+            _llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, *options)
 
-    return types.void(row, types.intp), emit
+        return types.void(row, types.intp), emit
+
+    return intrinsic(typed)
+
+
+prefetch, prefetch_to_write = _prefetch(0), _prefetch(1)
+
+
+@intrinsic
+def load_acquire(_: Any, row: Any, place: Any) -> Any:
+    """Read a number that another thread writes, and see all that it wrote before."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, row, values, ir.DoubleType())
+        return builder.load_atomic(address, "acquire", 8)
+
+    return types.float64(row, types.intp), emit
+
+
+@intrinsic
+def store_release(_: Any, row: Any, place: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        address = _address(context, builder, row, values[:2], ir.DoubleType())
+        builder.store_atomic(values[2], address, "release", 8)
+
+    return types.void(row, types.intp, types.float64), emit
+
+
+@intrinsic
+def give_way(_: Any) -> Any:
+    """Let another thread have this core, if one is waiting for it."""
+    name = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+    return types.int32(), lambda _context, builder, *_: _llvm(builder, name, ir.IntType(32))

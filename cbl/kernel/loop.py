@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbl.kernel.jit import compiled, helper
-from cbl.kernel.lanes import LANES, prefetch
-from cbl.kernel.messages import BITS, Mailbox, pool
+from cbl.kernel.jit import call_at, compiled, helper
+from cbl.kernel.lanes import prefetch
+from cbl.kernel.messages import BITS, Mailbox, fetch, pool, reclaim
 from cbl.kernel.streams import draw
 from cbl.kernel.wiring import Wiring
+
+SEND, UPDATE = range(2)  # the halves of a step; other threads' messages come between them
 
 
 class Agents(NamedTuple):
@@ -19,18 +21,20 @@ class Agents(NamedTuple):
     m: int
     constants: np.ndarray  # the rule's
     wiring: Wiring
+    inbox: Mailbox
     mask: np.ndarray  # 0 at each hypothesis, and −∞ in the padding
-    scratch: np.ndarray
-    settling: bool = False  # every agent knows that no more evidence will come
+    scratch: np.ndarray  # this thread's
+    settling: bool  # every agent knows that no more evidence will come
 
 
 class Senders(NamedTuple):
     """What the operator works with."""
 
+    compress: int  # the address of its row function
+    complete: int  # and of one to call when all have sent, or 0
     settings: np.ndarray
     keys: np.ndarray  # of each agent's random stream
     metadata: np.ndarray  # of each agent's latest message
-    mailboxes: tuple[Mailbox, Mailbox]  # for even and for odd steps
 
 
 class Block(NamedTuple):
@@ -41,56 +45,53 @@ class Block(NamedTuple):
 
 
 @cache
-def stepping(offer: Any, update: Any) -> Any:
+def stepping(offer: Any, update: Any, scattered: int) -> Any:
     """A rule's compiled step, from its two row functions.
 
     offer(agents, i, t, G) names the slot that agent i compresses in step t. It must be idempotent,
     and must leave beliefs as they are: a run may stop before the message is used, and then go on.
-    update(agents, i, t, G, inbox) takes in the messages of step t.
+
+    update(agents, i, t, G, next_G) takes in the messages of step t. It must change agent i's
+    state alone, and read no other agent's. It may prefetch next_G, the next agent's evidence.
+    `scattered` is a slot that it touches only where the agent's own message has entries.
     """
 
-    @compiled
-    def step(compress: Any, agents: Agents, senders: Senders, block: Block, s: int, t: int) -> int:
-        """Take step t on the block's row s, and send the next messages if it has a row s + 1.
+    @helper
+    def send(agents: Agents, senders: Senders, j: int, t: int, G: Any) -> None:
+        box, slot, key = agents.inbox, agents.wiring.own[j], draw(senders.keys[j], t)
+        x = agents.state[j, offer(agents, j, t, G)]
+        outputs = box.indices[slot], box.values[slot], senders.metadata[j]
+        count = call_at(senders.compress, (x, agents.m, senders.settings, key, *outputs))
+        box.counts[slot] = count
+        for k in range(count):
+            prefetch(agents.state[j, scattered], box.indices[slot, k])
 
-        With s = −1 it only sends. An agent sends straight after its update, while its state is
-        in the cache. Returns the bits that step t took.
-        """
-        (rows, index), n, bits = block, len(agents.state), 0
-        inbox, outbox = senders.mailboxes[t & 1], senders.mailboxes[(t + 1) & 1]
-        if agents.wiring.pooled and s >= 0:
-            pool(inbox, n)
-        for i in range(n):
-            if s >= 0:
-                bits += agents.wiring.degrees[i] * np.int64(senders.metadata[i, BITS])
-                if i + 1 < n:
-                    _fetch_scattered(agents, i + 1, inbox, outbox)
-                update(agents, i, t, rows[index[s, i]], inbox)
-                if i + 1 < n:
-                    _fetch(rows[index[s, i + 1]])
-            if s + 1 < len(index):
-                slot = offer(agents, i, t + 1, rows[index[s + 1, i]])
-                x, key = agents.state[i, slot], draw(senders.keys[i], t + 1)
-                message = outbox.indices[i], outbox.values[i], senders.metadata[i]
-                outbox.counts[i] = compress(x, agents.m, senders.settings, key, *message)
+    @compiled
+    def step(agents: Agents, senders: Senders, block: Block, turn: tuple[int, ...]) -> int:
+        """One thread's half of step t, on the block's row s. Returns the bits that it used."""
+        (s, t, thread, half), wiring, bits = turn, agents.wiring, 0
+        rows, index = block.rows, block.index[s]
+        if half == SEND:
+            early = wiring.order[wiring.early[thread] : wiring.early[thread + 1]]
+            if wiring.foreign.size:
+                reclaim(agents.inbox, early)
+            for j in early:
+                send(agents, senders, j, t, rows[index[j]])
+            if senders.complete:
+                call_at(
+                    senders.complete, (agents.inbox, agents.m, senders.settings, senders.metadata)
+                )
+            return 0
+        fetch(agents.inbox, wiring.foreign[wiring.reads[thread] : wiring.reads[thread + 1]])
+        if wiring.pooled:
+            pool(agents.inbox, index.size, wiring.slots[2 * wiring.parts[thread]])
+        last = np.uint64(wiring.parts[thread + 1] - 1)
+        for i in range(np.uint64(wiring.parts[thread]), np.uint64(wiring.parts[thread + 1])):
+            following = min(i + np.uint64(1), last)
+            for k in range(np.uint64(wiring.due[i]), np.uint64(wiring.due[i + np.uint64(1)])):
+                send(agents, senders, wiring.order[k], t, rows[index[wiring.order[k]]])
+            bits += wiring.degrees[i] * np.int64(senders.metadata[i, BITS])
+            update(agents, i, t, rows[index[i]], rows[index[following]])
         return bits
 
     return step
-
-
-@helper
-def _fetch_scattered(agents: Agents, i: int, inbox: Mailbox, outbox: Mailbox) -> None:
-    """Ask early for the few places that agent i will need and the processor cannot foresee."""
-    for j in range(inbox.counts[i]):
-        prefetch(agents.state[i, 1], inbox.indices[i, j])
-    newest = agents.wiring.slots[agents.wiring.starts[i + 1] - 1]
-    prefetch(inbox.indices[newest], 0)
-    prefetch(inbox.values[newest], 0)
-    prefetch(outbox.indices[i], 0)
-    prefetch(outbox.values[i], 0)
-
-
-@helper
-def _fetch(row: np.ndarray) -> None:
-    for j in range(0, min(row.size, 512), LANES):
-        prefetch(row, j)

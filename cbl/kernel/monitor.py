@@ -1,10 +1,11 @@
 """What watches any rule after each step: the stopping test, the history, the divergence test."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cbl.kernel.jit import compiled, helper, subroutine, template
+from cbl.kernel.lanes import LANES
 from cbl.kernel.softmax import largest_sum, masked_max, masked_sums, workspace
 
 RUNNING, CROSSED, CONVERGED, DIVERGED = range(4)  # CROSSED: the target is met, and has yet to last
@@ -16,7 +17,7 @@ _WARM_UP = 4  # the first points are recorded at steps 0, 1, 2 and 4, whatever t
 
 STATUS = np.dtype(
     [
-        *[(name, np.int64) for name in ("outcome", "step", "bits", "witness", "points", "stride")],
+        *[(name, np.int64) for name in ("outcome", "step", "bits", "points", "stride")],
         *[(name, np.int64) for name in ("met_since", "criterion")],
         *[(name, np.float64) for name in ("target", "stay", "prior_peak", "step_peak", "blow_up")],
     ],
@@ -52,6 +53,7 @@ class Monitor(NamedTuple):
     rivals: np.ndarray  # 0 at each θ ∉ Θ*, and −∞ elsewhere
     sides: np.ndarray  # two such masks: of the leaders, and of the other hypotheses
     scratch: np.ndarray
+    witness: np.ndarray  # the agent that last missed the target
 
     @classmethod
     def create(cls, m: int, optimal: np.ndarray, **settings: float) -> "Monitor":
@@ -62,9 +64,13 @@ class Monitor(NamedTuple):
         rivals, scratch = workspace(m)
         rivals[optimal] = -np.inf
         history = np.zeros(HISTORY_POINTS + _WARM_UP + 1, POINT)
-        return cls(
-            status, history, optimal.astype(np.uint32), rivals, np.zeros((2, rivals.size)), scratch
-        )
+        sides, witness = np.zeros((2, rivals.size)), np.zeros(1, np.int64)
+        return cls(status, history, optimal.astype(np.uint32), rivals, sides, scratch, witness)
+
+    def for_thread(self) -> "Monitor":
+        """A copy for `part_error`, which shares no cache line that is written."""
+        own = {name: np.tile(getattr(self, name), LANES) for name in ("status", "witness")}
+        return self._replace(scratch=self.scratch.copy(), **own)
 
     def hold_limit(self) -> None:
         """Where no more evidence comes, the limit on log-beliefs stops growing."""
@@ -100,46 +106,41 @@ def _summary(
 
 
 @helper
-def _plainly_wrong(monitor: Monitor, beliefs: LogBeliefs, i: int, target: float) -> bool:
-    """Whether some rival's belief reaches the target even with the largest possible normaliser."""
-    first, second = _terms(beliefs, i)
-    top = rival = masked_max(first, second, monitor.rivals)
-    for w in monitor.optimal:
-        top = max(top, first[w] + second[w])
-    return rival - top >= np.log(target * first.size)
-
-
-@helper
-def _own_error(monitor: Monitor, beliefs: LogBeliefs, i: int) -> float:
+def _own_error(monitor: Monitor, beliefs: LogBeliefs, i: int, allowance: float) -> float:
+    """Agent i's error, or a bound on it that lies on the same side of the allowance."""
     criterion, (first, second) = monitor.status[0].criterion, _terms(beliefs, i)
     if criterion == ODDS:
         leader = masked_max(first, second, monitor.sides[0])
         return np.exp(masked_max(first, second, monitor.sides[1]) - leader)
+    top = rival = masked_max(first, second, monitor.rivals)
+    for w in monitor.optimal:
+        top = max(top, first[w] + second[w])
+    odds = np.exp(rival - top)  # the largest wrong belief is from odds/m to odds
+    if odds >= allowance * first.size or (criterion == BELIEF and odds < allowance):
+        return odds
     _, distance, log_worst, _, _ = _summary(monitor, beliefs, i)
     return distance if criterion == DISTANCE else np.exp(log_worst)
 
 
 @subroutine
-def _error(monitor: Monitor, beliefs: LogBeliefs, everyone: int) -> float:
-    """These agents' error, or ∞ as soon as it shows that a network of `everyone` misses its target.
+def part_error(monitor: Monitor, beliefs: LogBeliefs, start: int, end: int, everyone: int) -> float:
+    """Some agents' share of the error: the target is met if all the shares sum to less.
 
     It begins with the agent that failed last time, so that most rounds read a single row.
     """
-    status, n = monitor.status[0], len(beliefs.state)
-    averaged = status.criterion == DISTANCE
+    status, witness = monitor.status[0], monitor.witness
+    averaged, total, largest = status.criterion == DISTANCE, 0.0, 0.0
     allowance = status.target * everyone if averaged else status.target
-    if status.criterion != ODDS and _plainly_wrong(monitor, beliefs, status.witness, allowance):
-        return np.inf
-    error, largest, start = 0.0, 0.0, status.witness
-    for offset in range(n):
-        i = (start + offset) % n
-        own = _own_error(monitor, beliefs, i)
+    i = witness[0] if start <= witness[0] < end else start
+    for _ in range(end - start if allowance else 0):
+        own = _own_error(monitor, beliefs, i, allowance)
         if own > largest:
-            largest, status.witness = own, i
-        error += own
-        if not (error if averaged else own) < allowance:
+            largest, witness[0] = own, i
+        total += own
+        if not (total if averaged else own) < allowance:
             return np.inf
-    return error / everyone if averaged else largest
+        i = i + 1 if i + 1 < end else start
+    return total / everyone if averaged else 0.0
 
 
 @subroutine
@@ -196,42 +197,28 @@ def _judge(monitor: Monitor, beliefs: LogBeliefs, met: bool) -> bool:
     return status.outcome != RUNNING
 
 
-@helper
-def _watch(monitor: Monitor, beliefs: LogBeliefs) -> bool:
-    target, n = monitor.status[0].target, len(beliefs.state)
-    return _judge(monitor, beliefs, target > 0 and _error(monitor, beliefs, n) < target)
-
-
-@compiled
-def watched_steps(
-    step: Any,
-    compress: Any,
-    agents: Any,
-    senders: Any,
-    block: Any,
-    monitor: Monitor,
-    beliefs: LogBeliefs,
-) -> None:
-    """Take a row rule through the block, and watch after each step, until it must pause or end."""
-    status = monitor.status[0]
-    step(compress, agents, senders, block, -1, status.step - 1)
-    for s in range(len(block.index)):
-        status.bits += step(compress, agents, senders, block, s, status.step)
-        status.step += 1
-        if _watch(monitor, beliefs):
-            break
-
-
 @compiled
 def watch(monitor: Monitor, beliefs: LogBeliefs) -> bool:
     """Look at the state as it stands. Returns whether the steps must pause or end."""
-    return _watch(monitor, beliefs)
+    n = len(beliefs.state)
+    return _judge(
+        monitor, beliefs, part_error(monitor, beliefs, 0, n, n) < monitor.status[0].target
+    )
+
+
+@helper
+def judge_parts(monitor: Monitor, beliefs: LogBeliefs, errors: np.ndarray) -> bool:
+    """The second half of `watch`, from each thread's `part_error`."""
+    total = 0.0
+    for error in errors:
+        total += error
+    return _judge(monitor, beliefs, total < monitor.status[0].target)
 
 
 @compiled
 def error(monitor: Monitor, beliefs: LogBeliefs, everyone: int) -> float:
     """The first half of `watch`, for agents who are only some of a network's."""
-    return _error(monitor, beliefs, everyone)
+    return part_error(monitor, beliefs, 0, len(beliefs.state), everyone)
 
 
 @compiled

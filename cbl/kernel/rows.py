@@ -6,6 +6,8 @@ from cbl.kernel import lanes as v
 from cbl.kernel.jit import helper
 from cbl.kernel.lanes import LANES, SET_BITS
 
+_POSITIONS = np.arange(LANES, dtype=np.float64)
+
 
 @helper
 def blocks(length: int) -> int:
@@ -22,11 +24,14 @@ def add_scaled(target: np.ndarray, weight: float, row: np.ndarray) -> None:
 
 
 @helper
-def add_both(target: np.ndarray, weight: float, row: np.ndarray, other: np.ndarray) -> None:
-    """target += weight * row + other"""
+def add_both(
+    target: np.ndarray, weight: float, row: np.ndarray, other: np.ndarray, upcoming: np.ndarray
+) -> None:
+    """target += weight * row + other, while a row that is needed next comes into the cache."""
     weights = v.splat(weight)
     for block in range(blocks(target.size)):
         j = block * LANES
+        v.prefetch(upcoming, j)
         step = v.add(v.multiply(weights, v.load(row, j)), v.load(other, j))
         v.store(target, j, v.add(v.load(target, j), step))
 
@@ -43,11 +48,17 @@ def move(source: np.ndarray, target: np.ndarray, row: np.ndarray) -> None:
 
 @helper
 def add_combination(
-    target: np.ndarray, weights: np.ndarray, rows: np.ndarray, chosen: np.ndarray
+    target: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    chosen: np.ndarray,
+    upcoming: np.ndarray,
 ) -> None:
     """target += Σ_k weights[k] * rows[chosen[k]], summed in registers, four vectors at a time."""
     wide = target.size >> 5 << 5
     for j in range(0, wide, 4 * LANES):
+        for ahead in range(j, j + 4 * LANES, LANES):
+            v.prefetch(upcoming, ahead)
         a, b = v.load(target, j), v.load(target, j + LANES)
         c, d = v.load(target, j + 2 * LANES), v.load(target, j + 3 * LANES)
         for k in range(chosen.size):
@@ -132,14 +143,30 @@ def find_at_least(row: np.ndarray, length: int, threshold: float, positions: np.
 
 
 @helper
-def first_at_least(row: np.ndarray, length: int, threshold: float) -> int:
-    """The first position whose magnitude reaches the threshold, or −1."""
-    thresholds = v.splat(threshold)
+def first_largest(row: np.ndarray, length: int) -> int:
+    """The first position of the largest magnitude, with no branch on the values."""
+    peaks, starts, start = v.splat(0.0), v.splat(0.0), v.splat(0.0)
     for block in range(blocks(length)):
-        mask = v.at_least(v.magnitude(v.load(row, block * LANES)), thresholds)
-        if mask:
-            return block * LANES + v.bit_count((mask & -mask) - 1)
-    return -1
+        x = v.magnitude(v.load(row, block * LANES))
+        starts, peaks = v.if_at_least(peaks, x, starts, start), v.larger(x, peaks)
+        start = v.subtract(start, v.splat(LANES))  # negated, so that the first is the largest
+    places = v.subtract(starts, v.load(_POSITIONS, 0))
+    return -int(
+        v.largest(v.if_at_least(peaks, v.splat(v.largest(peaks)), places, v.splat(-np.inf)))
+    )
+
+
+@helper
+def extremes_between(row: np.ndarray, length: int, low: float, high: float) -> tuple[float, float]:
+    """The least and the largest of the magnitudes in [low, high)."""
+    negated = most = none = v.splat(-np.inf)
+    for block in range(blocks(length)):
+        x = v.magnitude(v.load(row, block * LANES))
+        most = v.larger(v.if_at_least(x, v.splat(high), none, x), most)
+        negated = v.larger(
+            v.if_at_least(x, v.splat(low), v.multiply(x, v.splat(-1.0)), none), negated
+        )
+    return -v.largest(negated), v.largest(most)
 
 
 @helper

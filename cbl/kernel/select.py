@@ -9,7 +9,7 @@ import numpy as np
 from cbl.kernel.jit import helper, subroutine
 from cbl.kernel.lanes import LANES
 from cbl.kernel.messages import DENSE, HINT, SECOND_HINT, SMALLEST, worth_listing
-from cbl.kernel.rows import count_at_least, find_at_least, first_at_least, largest_magnitude
+from cbl.kernel.rows import count_at_least, extremes_between, find_at_least, first_largest
 
 THRESHOLD, SPACING = HINT, SECOND_HINT  # the latter: the gap between magnitudes around the former
 _GUESSES = 12
@@ -21,10 +21,8 @@ def keep_largest(
 ) -> int:
     """Write the k entries of largest magnitude as a message; ties go to the lowest index."""
     if k == 1:
-        first = first_at_least(x, m, max(largest_magnitude(x, m), SMALLEST))
-        if first < 0:
-            return 0
-        indices[0], values[0] = first, x[np.uint64(first)]
+        indices[0] = first_largest(x, m)
+        values[0] = x[indices[0]]
         return 1
     if worth_listing(k, m):
         return _listed(x, m, k, indices, values, metadata)
@@ -106,10 +104,7 @@ def _bisect(
     low = max(low, SMALLEST)
     reach = count_at_least(x, length, low)
     while reach > k:
-        least, most = np.inf, 0.0
-        for j in range(length):
-            if low <= abs(x[j]) < high:
-                least, most = min(least, abs(x[j])), max(most, abs(x[j]))
+        least, most = extremes_between(x, length, low, high)
         if least >= most:
             low = least
             break

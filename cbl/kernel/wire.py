@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from cbl.kernel.jit import compiled, helper
+from cbl.kernel.jit import call_at, compiled, helper
 from cbl.kernel.messages import SCALE
 
 INVALID = -1
 
 _row, _bytes = types.float64[::1], types.uint8[::1]
 # (q, m, settings, scale, data) -> bits written
-WRITER = types.int64(_row, types.int64, _row, types.float64, _bytes)
+WRITER = _row, types.int64, _row, types.float64, _bytes
 # (data, m, settings, q) -> bits read, or INVALID
-READER = types.int64(_bytes, types.int64, _row, _row)
+READER = _bytes, types.int64, _row, _row
 
 
 @helper
@@ -67,7 +67,7 @@ def get_float(data: np.ndarray, position: int, width: int) -> tuple[float, int]:
 
 @compiled
 def write_rows(
-    write: Any,
+    write: int,
     rows: np.ndarray,
     m: int,
     settings: np.ndarray,
@@ -78,13 +78,13 @@ def write_rows(
     """Encode each row into data, one after another, each from the start of a byte."""
     start = 0
     for i in range(ends.size):
-        start += (write(rows[i], m, settings, metadata[i, SCALE], data[start:]) + 7) >> 3
+        start += (call_at(write, (rows[i], m, settings, metadata[i, SCALE], data[start:])) + 7) >> 3
         ends[i] = start
 
 
 @compiled
 def read_rows(
-    read: Any,
+    read: int,
     data: np.ndarray,
     ends: np.ndarray,
     m: int,
@@ -96,7 +96,7 @@ def read_rows(
     start = 0
     for i in range(ends.size):
         message = data[start : ends[i]]
-        bits[i] = read(message, m, settings, rows[i])
+        bits[i] = call_at(read, (message, m, settings, rows[i]))
         if bits[i] > 0 and get(message, bits[i], -bits[i] & 7)[0]:
             bits[i] = INVALID  # the padding must be zero
         start = ends[i]

@@ -220,7 +220,8 @@ class BaseProblem(ABC):
 
     @property
     def log_prior(self) -> np.ndarray:
-        return np.log(self.prior)
+        shared = self.prior.strides[0] == 0  # one row, broadcast
+        return np.log(self.prior[:1]).repeat(self.agents, axis=0) if shared else np.log(self.prior)
 
     @property
     def has_truth(self) -> bool:

@@ -23,6 +23,8 @@ class Stepper(ABC):
     """A rule at work on some agents."""
 
     beliefs: LogBeliefs
+    threads = 1  # the most that it may use
+    exposed: Any = slice(0)  # the agents whose messages are read after a step, or elsewhere
     settling = False  # whether the agents know that no more evidence will come
 
     @abstractmethod
@@ -46,8 +48,8 @@ class Stepper(ABC):
         """The sum of this value over all the processes that share the network."""
         return value
 
-    def traced(self, state: Round, t: int) -> Round:
-        """The round, with what else is known of step t, which has just been taken."""
+    def traced(self, state: Round) -> Round:
+        """The round, with what else is known of the step that has just been taken."""
         return state
 
 
@@ -83,6 +85,11 @@ class Rule(ABC):
     def tunable(self) -> bool:
         """Whether `gamma` is one of its fields."""
         return "gamma" in vars(self)
+
+    @property
+    def frees_interpreter(self) -> bool:
+        """Whether its steps are compiled, so that threads can take them side by side."""
+        return False
 
     def at_step(self, gamma: float | None) -> Self:
         """The same rule with another γ."""

@@ -10,7 +10,7 @@ import numpy as np
 from cbl.compress import Operator, RMSQuantiser
 from cbl.kernel.jit import helper
 from cbl.kernel.loop import Agents
-from cbl.kernel.messages import Mailbox, Row, add_differences, add_message
+from cbl.kernel.messages import Row, add_differences, add_message
 from cbl.kernel.rows import mean
 from cbl.network import Network
 from cbl.problem import BaseProblem
@@ -44,18 +44,19 @@ def _offer(agents: Agents, i: int, step: int, G: Row) -> int:
 
 
 @helper
-def _update(agents: Agents, i: int, step: int, G: Row, inbox: Mailbox) -> None:
+def _update(agents: Agents, i: int, step: int, G: Row, next_G: Row) -> None:
     agent, r = agents.state[i], 1 + _growth(agents, step)
     unsent, rest, h, pull = agent[D], agent[REST], agent[H], agent[PULL]
     inflow, u, d = agent[F], agent[U], agent[OFFER]
+    inbox, own = agents.inbox, agents.wiring.own[i]
     gain, b = 1 / agents.constants[BETA], agents.constants[MOMENTUM]
     a = min(1.0, max(EAGERNESS / (step + 1), 1 / MEMORY))
     for v in range(agents.m):
         h[v] *= r
         pull[v] *= r
-    add_message(h, 1.0, inbox, i)
-    add_message(d, -1.0, inbox, i)
-    add_differences(pull, agents.wiring, inbox, i)
+    add_message(h, 1.0, inbox, own)
+    add_message(d, -1.0, inbox, own)
+    add_differences(pull, agents.wiring, inbox, i, next_G)
     for v in range(agents.m):
         f, carried = gain * pull[v], r * u[v]
         Y = (1 - a) * r * (unsent[v] + rest[v]) + a * (h[v] + f + carried)

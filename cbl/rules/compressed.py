@@ -9,7 +9,7 @@ import theory
 from cbl.compress import Operator
 from cbl.kernel.jit import helper
 from cbl.kernel.loop import Agents
-from cbl.kernel.messages import Mailbox, Row, add_differences, move_message
+from cbl.kernel.messages import Row, add_differences, move_message
 from cbl.kernel.rows import add_both, add_constant, mean
 from cbl.kernel.softmax import log_sum_exp
 from cbl.network import Network
@@ -27,16 +27,17 @@ NAMED_STEPS = ("paper", "repaired", "dagger")  # γ*, γ** and γ†
 
 
 @helper
-def _offer(agents: Agents, i: int, step: int, G: Row) -> int:
+def _offer(agents: Agents, i: int, t: int, G: Row) -> int:
     return D  # q_i = Q(Y_i − H_i)
 
 
 @helper
-def _update(agents: Agents, i: int, step: int, G: Row, inbox: Mailbox) -> None:
+def _update(agents: Agents, i: int, t: int, G: Row, next_G: Row) -> None:
     agent, gamma = agents.state[i], agents.constants[GAMMA]
-    move_message(agent[D], agent[H], inbox, i)  # Eq. 5a: H_i += q_i, which leaves Y_i as it is
-    add_differences(agent[PULL], agents.wiring, inbox, i)
-    add_both(agent[D], gamma, agent[PULL], G)  # Eq. 5b: Y_i += γ Σ_j A_ij (H_j − H_i) + G_i
+    inbox, own = agents.inbox, agents.wiring.own[i]
+    move_message(agent[D], agent[H], inbox, own)  # Eq. 5a: H_i += q_i, and Y_i stays as it is
+    add_differences(agent[PULL], agents.wiring, inbox, i, next_G)
+    add_both(agent[D], gamma, agent[PULL], G, next_G)  # Eq. 5b: Y_i += γ PULL_i + G_i
 
     # Neither of these is in the paper.
     if agents.constants[NORMALISE]:

@@ -2,23 +2,29 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numba
 import numpy as np
 from scipy import sparse
 
-from cbl.kernel.jit import call
+from cbl.compress import interpreted
+from cbl.kernel.jit import address, ctrl_c_held
 from cbl.kernel.lanes import aligned_zeros, padded
-from cbl.kernel.loop import Agents, Block, Senders, stepping
+from cbl.kernel.loop import SEND, UPDATE, Agents, Block, Senders, stepping
 from cbl.kernel.messages import OPERATOR, Mailbox
-from cbl.kernel.monitor import LogBeliefs, Monitor, watched_steps
+from cbl.kernel.monitor import LogBeliefs, Monitor
 from cbl.kernel.softmax import workspace
+from cbl.kernel.threads import ThreadChoice, take_steps, together
 from cbl.kernel.wiring import Wiring
 from cbl.network import Network
 from cbl.rules.base import Rule, Stepper
 from cbl.rules.round import Round
 from cbl.validation import fits_in_memory
+
+# With less of the state than this, a thread spends its gain in waiting for the others.
+_ENTRIES_A_THREAD, _ROW_OVERHEAD = 6000, 100
 
 
 class RowRule(Rule):
@@ -27,6 +33,10 @@ class RowRule(Rule):
     row_functions: ClassVar[tuple[Any, Any]]
     slots: ClassVar[int]  # rows of state for each agent
     belief_slots: ClassVar[tuple[int, int]]  # their sum is log μ; the first starts as `initial`
+
+    @property
+    def frees_interpreter(self) -> bool:
+        return self.operator.is_compiled
 
     @abstractmethod
     def constants(self, m: int) -> np.ndarray:
@@ -54,40 +64,71 @@ class RowStepper(Stepper):
     def __init__(
         self, rule: RowRule, weights: sparse.csr_array, log_prior: np.ndarray, keys: np.ndarray
     ) -> None:
-        (n, m), self.rule = log_prior.shape, rule
+        (n, m), self.rule, self.weights = log_prior.shape, rule, weights
         metadata = rule.operator.blank_metadata(n, m)
-        self._compress, settings = rule.operator.executable(m)
+        compress, settings = rule.operator.executable(m)
         fits_in_memory(f"a run of {n:,} agents and {m:,} hypotheses", 8 * n * m * (rule.slots + 6))
-        state = aligned_zeros(n, rule.slots, padded(m))
-        state[:, rule.belief_slots[0], :m] = rule.initial(log_prior)
-        self.beliefs = LogBeliefs(state, *rule.belief_slots, m)
-        self.agents = Agents(state, m, rule.constants(m), Wiring.of(weights), *workspace(m))
-        even, odd = (Mailbox.empty(weights.shape[1] + 1, m) for _ in range(2))
-        self.senders = Senders(settings, keys, metadata, (even, odd))
-        self._step = stepping(*rule.row_functions)
+        self.state = aligned_zeros(n, rule.slots, padded(m))
+        self.state[:, rule.belief_slots[0], :m] = rule.initial(log_prior)
+        self.beliefs = LogBeliefs(self.state, *rule.belief_slots, m)
+        self._constants, complete = rule.constants(m), 0
+        if not rule.operator.is_compiled:
+            types = map(numba.typeof, (Mailbox.empty(1, m), m, settings, metadata))
+            complete, self.exposed = address(interpreted.complete, *types), slice(None)
+        self.senders = Senders(address(compress, *OPERATOR), complete, settings, keys, metadata)
+        self._step = stepping(*rule.row_functions, rule.belief_slots[1])
+        self._agents: dict[int, list[Agents]] = {}
 
-    def mailbox(self, t: int) -> Mailbox:
-        return self.senders.mailboxes[t & 1]
+    @property
+    def inbox(self) -> Mailbox:
+        return self.agents().inbox
 
-    def send(self, block: Block, t: int) -> None:
-        """Make the messages of step t, whose evidence is the block's first row."""
-        self.step(block, -1, t - 1)
+    @cached_property
+    def _choice(self) -> ThreadChoice:
+        n, m = len(self.state), self.beliefs.m
+        most = min(self.threads, n // 2, n * (m + _ROW_OVERHEAD) // _ENTRIES_A_THREAD)
+        return ThreadChoice(max(1, most) if self.rule.frees_interpreter else 1)
+
+    def agents(self, threads: int = 1, thread: int = 0) -> Agents:
+        if threads not in self._agents:
+            m, wiring = self.beliefs.m, Wiring.of(self.weights, threads, self.exposed)
+            shared = self.state, m, self._constants, wiring, Mailbox.empty(wiring.size, m)
+            self._agents[threads] = [Agents(*shared, *workspace(m), False) for _ in range(threads)]
+        return self._agents[threads][thread]._replace(settling=self.settling)
+
+    def send(self, block: Block, s: int, t: int) -> None:
+        """The first half of `step`: the exposed agents' messages are then in the inbox."""
+        self._half(block, (s, t, 0, SEND))
+
+    def update(self, block: Block, s: int, t: int) -> int:
+        """The second half, once the messages of neighbours elsewhere are there too."""
+        return self._half(block, (s, t, 0, UPDATE))
 
     def step(self, block: Block, s: int, t: int) -> int:
-        return call(self._step, {self._compress: lambda: OPERATOR}, *self._arguments(block), s, t)
+        self.send(block, s, t)
+        return self.update(block, s, t)
+
+    def _half(self, block: Block, turn: tuple[int, ...]) -> int:
+        with ctrl_c_held():
+            return self._step(self.agents(), self.senders, block, turn)
 
     def advance(self, block: Block, monitor: Monitor) -> None:
-        def signature() -> Any:
-            types = map(numba.typeof, (*self._arguments(block), 0, 0))
-            return numba.int64(numba.types.FunctionType(OPERATOR), *types)
+        """The same steps in compiled code, on as many threads as pay."""
+        self._choice.run(partial(self._take, block, monitor), len(block.index), monitor.status[0])
 
-        functions = {self._step: signature, self._compress: lambda: OPERATOR}
-        call(watched_steps, functions, *self._arguments(block), monitor, self.beliefs)
+    def _take(self, block: Block, monitor: Monitor, steps: int, threads: int, lead: Any) -> None:
+        block = Block(block.rows, block.index[:steps])
+        agents = [self.agents(threads, thread) for thread in range(threads)]
+        monitors = [monitor, *(monitor.for_thread() for _ in agents[1:])]
 
-    def traced(self, state: Round, t: int) -> Round:
-        slots, m = self.agents[:2]
-        state = replace(state, messages=self.mailbox(t).dense(slice(len(slots)), m))
-        return self.rule.traced(state, slots[..., :m])
+        def work(shared: np.ndarray, thread: int) -> None:
+            own = agents[thread], self.senders, block, monitors[thread], self.beliefs
+            take_steps(self._step, *own, shared, thread)
 
-    def _arguments(self, block: Block) -> tuple[Agents, Senders, Block]:
-        return self.agents._replace(settling=self.settling), self.senders, block
+        with ctrl_c_held():
+            together(work, threads, lead)
+
+    def traced(self, state: Round) -> Round:
+        m = self.beliefs.m
+        state = replace(state, messages=self.inbox.dense(slice(len(self.state)), m))
+        return self.rule.traced(state, self.state[..., :m])

@@ -27,6 +27,7 @@ def run(
     stay: float = STAY,
     settle: bool | int = False,
     record_every: int | None = None,
+    threads: int | None = None,
     progress: bool = True,
 ) -> Result:
     """Run a rule until the first of `rounds`, `until` and the end of the `observations`.
@@ -49,6 +50,8 @@ def run(
             the hypothesis of the pooled evidence. A number asks for that many.
         record_every: Rounds between the history's points at first. It doubles whenever the history
             passes 128 points.
+        threads: The most to use; by default, one for each core. A run takes fewer where it is
+            small or the machine is busy. The digits are the same for any number.
         progress: Show a bar on a long run.
 
     Returns:
@@ -63,7 +66,7 @@ def run(
     """
     stop = Stop(until, error, stay, max_rounds, rounds, settle)
     options = {"observations": observations, "seed": seed, "record_every": record_every}
-    simulation = Simulation(problem, network, rule, stop, **options)
+    simulation = Simulation(problem, network, rule, stop, threads=threads, **options)
     with Progress(simulation.rule.label, None if settle else simulation.length, progress) as bar:
         ending = simulation.finish(bar)
     warn_if_doubtful(simulation, ending)

@@ -20,7 +20,7 @@ from cbl.simulate.feed import Feed
 from cbl.simulate.matching import matched
 from cbl.simulate.result import Mark, Result, described, normalised
 from cbl.simulate.stop import Stop, next_message
-from cbl.validation import whole
+from cbl.validation import usable_cores, whole
 
 RECORD_EVERY = 32
 _BLOCK_SECONDS = 0.05  # compiled code cannot be interrupted, so it runs in blocks this short
@@ -68,6 +68,7 @@ class Simulation:
         seed: int = 0,
         operator_seed: int | None = None,
         record_every: int | None = None,
+        threads: int | None = 1,
     ) -> None:
         problem, self.observations = matched(problem, network, observations)
         self.problem, self.stop = problem, stop or Stop()
@@ -95,7 +96,7 @@ class Simulation:
         self.settings["observations"] = "sampled" if observations is None else "given"
         self.links, self.names = network.links, network.names or problem.agent_names
         self.log_prior_sum, self.evidence_sum = problem.log_prior.sum(axis=0), pooled.EvidenceSum(m)
-        self.rounds = 0
+        self.rounds, self.threads = 0, usable_cores(threads)
         self._block_steps = max(1, _FIRST_BLOCK // (n * m * rule.period))
         self._crossing: Ending | None = None
 
@@ -105,7 +106,9 @@ class Simulation:
 
     @cached_property
     def stepper(self) -> Stepper:
-        return self.rule.start(self.network, self.problem.log_prior, self.keys)
+        stepper = self.rule.start(self.network, self.problem.log_prior, self.keys)
+        stepper.threads = self.threads
+        return stepper
 
     def share(self, agents: np.ndarray) -> Self:
         """Some agents' part of a run that has not begun. It needs a `stepper` of its own."""
@@ -177,7 +180,7 @@ class Simulation:
             began = time.perf_counter()
             count = self._take_steps(min(left, self._block_steps, self.feed.most_steps))
             speed = count / (time.perf_counter() - began + 1e-9)
-            self._block_steps = max(1, min(16 * self._block_steps, int(speed * _BLOCK_SECONDS)))
+            self._block_steps = max(1, min(64 * self._block_steps, int(speed * _BLOCK_SECONDS)))
             if bar is not None:
                 bar.update(self.rounds, f"round {self.rounds:,}")
         self._check_divergence()

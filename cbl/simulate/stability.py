@@ -36,6 +36,7 @@ def divergence(
     seeds: Iterable[int],
     bar: Progress,
     settling: bool = False,
+    threads: int | None = None,
 ) -> str | None:
     """How a resolved rule diverged in a long run on one of these seeds, if it did.
 
@@ -48,7 +49,7 @@ def divergence(
     try:
         for seed in seeds:
             for stop in stops:
-                Simulation(problem, network, rule, stop, seed=seed).finish(bar)
+                Simulation(problem, network, rule, stop, seed=seed, threads=threads).finish(bar)
     except DivergenceError as error:
         return str(error)
     return None

@@ -45,7 +45,8 @@ def trace(
     length = simulation.length
     if length is None:
         raise ValueError("say how long to trace: pass rounds= or observations=")
-    simulation.advance(0)  # so that a mistake shows at the call
+    simulation.stepper.exposed = slice(None)
+    simulation.advance(0)
     return _rounds(simulation, length)
 
 
@@ -68,7 +69,8 @@ def replay(Y0: Any, G: Any, network: Network, rule: Rule, seed: int = 0) -> Iter
     script = _Script(Y0, G)
     simulation = Simulation(script, network, rule, seed=seed)
     simulation.status["stride"] = 0
-    simulation.advance(0)  # so that a mistake shows at the call
+    simulation.stepper.exposed = slice(None)
+    simulation.advance(0)
     return _rounds(simulation, len(script.G))
 
 
@@ -78,7 +80,7 @@ def _rounds(simulation: Simulation, length: int) -> Iterator[Round]:
         (rows, index), _ = simulation.feed.steps(t, 1, simulation.last_seen)
         simulation.advance((t + 1) * period)
         state = Round(simulation.rounds, simulation.log_weights(), rows[index[0], :m])
-        yield simulation.stepper.traced(state, t)
+        yield simulation.stepper.traced(state)
     if simulation.status["stride"]:
         simulation.ending()  # raises if the last rounds blew up
 

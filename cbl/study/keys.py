@@ -40,6 +40,7 @@ def descriptions(jobs: Sequence[Job]) -> Iterator[str | None]:
         own = vars(job).copy()
         shared = [own.pop(name, None) for name in ("network", "problem", "rule", "options")]
         if (setting := tuple(map(id, shared))) not in settings:
+            shared[-1] = job.options | {"threads": None}  # which change no result
             settings[setting] = _setting(job, shared)
         parts = [engine, type(job), settings[setting], own]
         yield settings[setting] and Description(parts, ENGINE).text

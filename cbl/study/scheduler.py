@@ -5,7 +5,7 @@ import threading
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +15,7 @@ from typing import Any
 import psutil
 
 from cbl.identity import digest
-from cbl.progress import Progress, supervisor
-from cbl.rules import RowRule
+from cbl.progress import Progress, stoppable_threads
 from cbl.study.jobs import Job
 from cbl.study.keys import descriptions
 from cbl.study.store import Store
@@ -91,7 +90,7 @@ class Scheduler:
     def _pool(self, jobs: Sequence[Job]) -> Iterator[Executor]:
         """Threads for compiled rules, which free the interpreter, and processes for the others."""
         workers = min(self.workers or usable_cores(), len(jobs))
-        interpreted_effort = sum(job.effort for job in jobs if _holds_interpreter(job))
+        interpreted_effort = sum(job.effort for job in jobs if not job.rule.frees_interpreter)
         if workers > 1 and interpreted_effort > _WORTH_PROCESSES:
             import loky  # unlike the standard pool, it can send a class from a notebook
 
@@ -103,22 +102,11 @@ class Scheduler:
             finally:
                 processes.shutdown(kill_workers=True)
         else:
-            stop = threading.Event()
-            with ThreadPoolExecutor(
-                workers, initializer=supervisor.set, initargs=(stop,)
-            ) as threads:
-                try:
-                    yield threads
-                finally:
-                    stop.set()
+            with stoppable_threads(workers) as threads:
+                yield threads
 
 
 _WORTH_PROCESSES = 1e9  # updates: several seconds of NumPy, which repays starting them
-
-
-def _holds_interpreter(job: Job) -> bool:
-    rule = job.rule
-    return not isinstance(rule, RowRule) or not rule.operator.is_compiled
 
 
 def _follow(parent: int) -> None:

@@ -1,7 +1,10 @@
 """The stable step size γ that converges in the fewest rounds."""
 
 import math
+import time
+from collections import deque
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -9,17 +12,18 @@ import numpy as np
 from cbl.compress import Operator
 from cbl.network import Network
 from cbl.problem import BaseProblem
-from cbl.progress import Progress
+from cbl.progress import Progress, stoppable_threads
 from cbl.rules import CompressedBeliefs, Rule
 from cbl.simulate import DivergenceError, Simulation, Stop, stability
 from cbl.simulate.stop import UNTIL
-from cbl.validation import fraction
+from cbl.validation import fraction, usable_cores
 
 GRIDS = ("paper", "fine")
 _OCTAVE = 4  # the grid is γ = min(1, ω 2^(e/4)), for whole e
 _PAPER = range(-2 * _OCTAVE, 2 * _OCTAVE + 1, _OCTAVE)  # ω/4, ω/2, ω, 2ω, 4ω
 _LOWEST = -12 * _OCTAVE
 _FRESH_SEEDS = 2
+_LEAST_SIZE, _SECONDS = 4000, 0.005  # n × m from which threads pay, and how long they run at once
 
 
 class NoStepFound(ArithmeticError):
@@ -34,6 +38,7 @@ def tune(
     grid: str | None = None,
     near: float | None = None,
     seed: int | Sequence[int] = 0,
+    threads: int | None = None,
     progress: bool = True,
     **ending: Any,
 ) -> float:
@@ -51,6 +56,7 @@ def tune(
             the best in steps of √2 and of 2^¼.
         near: A γ to climb from, in steps of 2^¼ alone.
         seed: One, or several whose rounds are summed.
+        threads: The most to use; by default, one for each core. γ is the same for any number.
         progress: Show a bar on a long search.
         ending: The keywords that end `cbl.run`. `until` is 1e-8 by default.
 
@@ -66,7 +72,7 @@ def tune(
     stop = Stop(ending.pop("until", UNTIL), **ending)
     runs = [(problem, each) for each in np.atleast_1d(seed).tolist()]
     with Progress(f"tuning {rule.label}", show=progress) as bar:
-        return Race(runs, network, rule, stop, bar).winner(grid, near)
+        return Race(runs, network, rule, stop, bar, threads).winner(grid, near)
 
 
 def check_search(grid: str | None, stop: Stop) -> None:
@@ -86,6 +92,7 @@ class Race:
         rule: Rule,
         stop: Stop,
         bar: Progress,
+        threads: int | None = 1,
     ) -> None:
         if not rule.tunable:
             raise ValueError(f"{rule!r} has no step size gamma to tune")
@@ -96,6 +103,7 @@ class Race:
         self.omega = rule.omega(self.m) or 1.0
         self.top = math.ceil(-_OCTAVE * math.log2(self.omega))
         self.unstable = self.top + 1  # from here up
+        self.threads = usable_cores(threads) if rule.frees_interpreter else 1
         self.candidates: dict[int, _Candidate] = {}
 
     def winner(self, grid: str | None, near: float | None, confirm: bool = True) -> float:
@@ -133,10 +141,27 @@ class Race:
 
     def _fastest(self, exponents: Iterable[int]) -> int:
         field = sorted({min(max(e, _LOWEST), self.top) for e in exponents})
-        while self._spent(leader := min(field, key=self._spent)) < math.inf:
-            if not self.candidates[leader].advance(self.bar):
-                break
+        with stoppable_threads(self.threads) as pool:
+            while self._spent(leader := min(field, key=self._spent)) < math.inf:
+                candidate = self.candidates[leader]
+                if not candidate.laps and candidate.runs:
+                    self._run_ahead(field, leader, pool)
+                if not candidate.laps:
+                    break
+                candidate.spent += candidate.laps.popleft()
+                self.bar.update(0, f"round {candidate.spent:,}")
         return leader
+
+    def _run_ahead(self, field: list[int], leader: int, pool: Executor) -> None:
+        """Run the leader further, and on other threads those that are likely to lead next."""
+        first = self.candidates[leader]
+        if self.threads == 1 or first.size < _LEAST_SIZE:
+            return first.laps.extend(first.run(0))
+        others = (self.candidates[e] for e in field if e != leader and e < self.unstable)
+        waiting = sorted((c for c in others if c.runs), key=lambda c: c.spent + sum(c.laps))
+        chosen = [first, *waiting[: self.threads - 1]]
+        for each, laps in zip(chosen, pool.map(lambda c: c.run(_SECONDS), chosen), strict=True):
+            each.laps += laps
 
     def _spent(self, e: int) -> float:
         if e >= self.unstable:
@@ -157,6 +182,7 @@ class Race:
             range(fresh, fresh + _FRESH_SEEDS),
             self.bar,
             settling=bool(self.stop.settle),
+            threads=self.threads,
         )
 
     def _gamma(self, e: int) -> float:
@@ -167,24 +193,28 @@ class Race:
 
 
 class _Candidate:
-    """One step size. `spent` is a lower bound on its rounds, and exact once its runs have ended."""
+    """One step size. `spent` is a lower bound on its rounds, and exact once its runs have ended.
+
+    The race adds its `laps` to that one at a time, so running ahead does not change the winner.
+    """
 
     def __init__(self, runs: list[Simulation]) -> None:
-        self.runs = runs
+        self.runs, self.size = runs, runs[0].problem.agents * runs[0].problem.hypotheses
         self.spent: float = 0
+        self.laps: deque[float] = deque()
 
-    def advance(self, bar: Progress) -> bool:
-        """Run a little further. Returns whether there was anything left to run."""
-        if not self.runs:
-            return False
-        run = self.runs[0]
-        before, cap = run.rounds, run.last_round
-        try:
-            run.advance(min(cap, before + max(64, before // 16)), bar)
-            failed = not run.finished and run.rounds == cap
-        except DivergenceError:
-            failed = True
-        self.spent += math.inf if failed else run.rounds - before
-        if failed or run.finished:
-            self.runs = [] if failed else self.runs[1:]
-        return True
+    def run(self, seconds: float) -> list[float]:
+        """The rounds of each further lap, or ∞ if it fails: one lap, and more in these seconds."""
+        end, laps = time.perf_counter() + seconds, list[float]()
+        while self.runs and not (laps and time.perf_counter() > end):
+            run = self.runs[0]
+            before, cap = run.rounds, run.last_round
+            try:
+                run.advance(min(cap, before + max(64, before // 16)), Progress("", show=False))
+                failed = not run.finished and run.rounds == cap
+            except DivergenceError:
+                failed = True
+            laps.append(math.inf if failed else run.rounds - before)
+            if failed or run.finished:
+                self.runs = [] if failed else self.runs[1:]
+        return laps

@@ -40,10 +40,10 @@ def test_an_offer_is_idempotent():
     whole.advance(100)
     for t in range(20):
         block, _ = apart.feed.steps(t, 1, np.inf)
-        apart.stepper.send(block, t)
-        apart.stepper.send(block, t)
+        apart.stepper.send(block, 0, t)
+        apart.stepper.send(block, 0, t)
         apart.stepper.step(block, 0, t)
-    np.testing.assert_array_equal(apart.stepper.agents.state, whole.stepper.agents.state)
+    np.testing.assert_array_equal(apart.stepper.state, whole.stepper.state)
 
 
 def test_a_lone_agent_can_be_given_the_global_inputs():

@@ -86,7 +86,7 @@ class Agent:
         self._stepper = RowStepper(
             self.rule, sparse.csr_array(entries), self._model.log_prior, _key
         )
-        self._steps = 0
+        self._stepper.exposed, self._steps = slice(None), 0
         self._evidence = Block(aligned_zeros(1, padded(m)), np.zeros((1, 1), np.uint32))
         self._rule_text = inputs.described(self.rule, m)
         self._held: dict[int, list[Frame]] = {j: [] for j in self.neighbours}
@@ -249,8 +249,8 @@ class Agent:
         self._stepper.settling = True
 
     def _send(self, evidence: Block) -> bytes:
-        self._stepper.send(evidence, self._steps)
-        (payload,) = payloads.encoded(self._stepper, self._steps, [0])
+        self._stepper.send(evidence, 0, self._steps)
+        (payload,) = payloads.encoded(self._stepper, [0])
         self._histories[self.number] = history = zlib.crc32(payload, self._histories[self.number])
         message = Frame(
             *self._tags(self._stepper.settling), self.number, self._steps + 1, history, payload
@@ -266,14 +266,14 @@ class Agent:
             if other := [frame.sender for frame in frames if frame.rule != frames[0].rule]:
                 detail = f"agents {self.number} and {other[0]} did not settle after the same step"
                 raise DeliveryError("foreign", detail, other[0])
-            payloads.deliver(self._stepper, self._steps, [frame.payload for frame in frames], 0)
-            self._stepper.step(self._evidence, 0, self._steps)
+            payloads.deliver(self._stepper, [frame.payload for frame in frames], 0)
+            self._stepper.update(self._evidence, 0, self._steps)
             self._steps += 1
             self._evidence.rows[:] = 0
             self._held = {j: held[1:] for j, held in self._held.items()}
 
     def _check_divergence(self) -> None:
-        state, beliefs = self._stepper.agents.state, self._stepper.beliefs
+        state, beliefs = self._stepper.state, self._stepper.beliefs
         limit = self._most_a_step * (self._steps + 1) if self._uses_table else np.inf
         if not (abs(state).max() < inputs.LARGEST and abs(beliefs.summed()).max() <= limit):
             raise DivergenceError(
@@ -354,7 +354,7 @@ class Agent:
             list(self.sent),
             [frame.to_bytes() for frames in self._held.values() for frame in frames],
             list(self._histories.values()),
-            self._stepper.agents.state[0, :, : self.hypotheses],
+            self._stepper.state[0, :, : self.hypotheses],
             self._evidence.rows[0, : self.hypotheses],
         ).write(path)
 
@@ -379,7 +379,7 @@ class Agent:
             if (found := saved.identity.get(key)) != own:
                 raise ValueError(f"{path} was saved with {key} {found}, but this agent has {own}")
         held = [Frame.from_bytes(message) for message in saved.held]
-        self._stepper.agents.state[0, :, :m] = saved.state
+        self._stepper.state[0, :, :m] = saved.state
         self._evidence.rows[0, :m] = saved.evidence
         self._steps = saved.steps
         self._held = {j: [frame for frame in held if frame.sender == j] for j in self.neighbours}

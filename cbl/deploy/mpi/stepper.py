@@ -25,17 +25,16 @@ class RankStepper(RowStepper):
         super().__init__(rule, region.weights, share.problem.log_prior, share.keys)
         self.world, self.borders, self.status = world(), region.borders, share.status
         self.everyone, self.witness = share.settings["agents"], 0  # the rank that last missed
+        if rule.operator.is_compiled:
+            self.exposed = np.concatenate([border.senders for border in self.borders])
 
-    def step(self, block: Block, s: int, t: int) -> int:
-        if s >= 0:
-            outgoing = {rank: payloads.encoded(self, t, senders) for rank, senders in self.borders}
-            messages, peak = self.world.exchange(outgoing, self.status["step_peak"])
-            self.status["step_peak"] = peak
-            payloads.deliver(self, t, messages, first_slot=len(self.agents.state))
-        return super().step(block, s, t)
+    def update(self, block: Block, s: int, t: int) -> int:
+        outgoing = {rank: payloads.encoded(self, senders) for rank, senders in self.borders}
+        messages, self.status["step_peak"] = self.world.exchange(outgoing, self.status["step_peak"])
+        payloads.deliver(self, messages, first_slot=len(self.state))
+        return super().update(block, s, t)
 
     def advance(self, block: Block, monitor: Monitor) -> None:
-        self.send(block, int(self.status["step"]))
         try:
             Stepper.advance(self, block, monitor)
         except payloads.NotFinite:

@@ -1,4 +1,4 @@
-"""The faults of faults.toml go into the real code one at a time. The ledger must notice each."""
+"""The faults of faults*.toml go into the real code one at a time. The ledger must notice each."""
 
 import ast
 import inspect
@@ -14,10 +14,11 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 
 import cbl
-from cbl.kernel import loop
+from cbl.kernel import loop, monitor, threads
 from cbl.paper.claims import entries
 
-FAULTS = tomllib.loads(Path(__file__).with_name("faults.toml").read_text(encoding="utf-8"))
+FILES = sorted(Path(__file__).parent.glob("faults*.toml"))
+FAULTS = tomllib.loads("\n".join(file.read_text(encoding="utf-8") for file in FILES))
 
 
 def edit(patch, target, old, new):
@@ -59,6 +60,9 @@ def recompile(module, patch):
         for each in vars(module).values()
         if isinstance(each, Dispatcher) and each.__module__ == module.__name__
     }
+    if module is monitor:  # it is compiled into the loop over steps
+        driver = threads._watched_steps
+        fresh[id(driver)] = numba.jit(**driver.targetoptions)(driver.py_func)
     holders = [each for name, each in sys.modules.items() if name.startswith("cbl.")]
     holders += [each for each in vars(module).values() if inspect.isclass(each)]
     for holder in holders:
