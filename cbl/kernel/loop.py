@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbl.kernel.jit import call_at, compiled, helper
-from cbl.kernel.lanes import prefetch
+from cbl.kernel.lanes import LANES, prefetch
 from cbl.kernel.messages import BITS, Mailbox, fetch, pool, reclaim
 from cbl.kernel.streams import draw
 from cbl.kernel.wiring import Wiring
 
 SEND, UPDATE = range(2)  # the halves of a step; other threads' messages come between them
+_CACHED = 2**18  # entries of state; with more, the start of each row is asked for in advance
 
 
 class Agents(NamedTuple):
@@ -90,8 +91,19 @@ def stepping(offer: Any, update: Any, scattered: int) -> Any:
             following = min(i + np.uint64(1), last)
             for k in range(np.uint64(wiring.due[i]), np.uint64(wiring.due[i + np.uint64(1)])):
                 send(agents, senders, wiring.order[k], t, rows[index[wiring.order[k]]])
+            if agents.state.size > _CACHED:
+                sender = wiring.order[min(wiring.due[following] + 1, index.size - 1)]
+                for slot in range(agents.state.shape[1]):
+                    _fetch_start(agents.state[sender, slot])
+                _fetch_start(rows[index[min(following + np.uint64(1), last)]])
             bits += wiring.degrees[i] * np.int64(senders.metadata[i, BITS])
             update(agents, i, t, rows[index[i]], rows[index[following]])
         return bits
 
     return step
+
+
+@helper
+def _fetch_start(row: np.ndarray) -> None:
+    for j in range(0, min(row.size, 128), LANES):
+        prefetch(row, j)
