@@ -38,7 +38,7 @@ def overhead(problem, network, rule):
         run.stepper.advance(block, run.monitor)
 
     whole, alone = fastest(
-        lambda: cbl.run(problem, network, rule, until=1e-8, stay=1), bare, repeats=9
+        lambda: cbl.run(problem, network, rule, until=1e-8, stay=1, threads=1), bare, repeats=9
     )
     return 1 - alone / whole
 
@@ -51,7 +51,7 @@ def footprint(n, m, rounds):
     cbl.run(problem, network, RULE, rounds=2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    (seconds,) = fastest(lambda: cbl.run(problem, network, RULE, rounds=rounds, progress=False))
+    (seconds,) = fastest(lambda: cbl.run(problem, network, RULE, rounds=rounds, threads=1))
     return peak, problem.likelihoods.nbytes, seconds / (rounds * n * m)
 
 
@@ -70,7 +70,13 @@ def main():
     one, two = fastest(sweep(1), sweep(2))
     row("a sweep on 2 cores", f"{one / two:.2f}× one core")
 
-    ours, numpy, _ = speeds(problem, network, PlainTopK(), updates=0)
+    def tune(threads):
+        return lambda: cbl.tune(problem, network, RULE.operator, grid="fine", threads=threads)
+
+    one, two = fastest(tune(1), tune(None))
+    row("`tune` on 2 cores", f"{one / two:.2f}× one core")
+
+    ours, _, numpy, _ = speeds(problem, network, PlainTopK(), updates=0)
     row("a plain-Python operator", f"{numpy / ours:.2f}× NumPy with that operator")
 
     peak, _, update = footprint(100, 400, 3000)

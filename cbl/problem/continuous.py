@@ -113,7 +113,7 @@ class ContinuousProblem(BaseProblem):
             below = np.empty((count, self.agents))
             _uniforms(keys, start, below)
             x = truth.at("ppf", below)
-            return x, None if self._models.normal else at_quantiles(x, below, 1 - below)
+            return x, None if self._models.power else at_quantiles(x, below, 1 - below)
 
         return self._evidence(draws, None)
 
@@ -130,7 +130,7 @@ class ContinuousProblem(BaseProblem):
 
         def given(start: int, count: int) -> tuple[np.ndarray, np.ndarray | None]:
             x = values[start : start + count]
-            return x, None if models.normal else models.at("logpdf", x)
+            return x, None if models.power else models.at("logpdf", x)
 
         return self._evidence(given, len(values))
 
@@ -143,16 +143,18 @@ class ContinuousProblem(BaseProblem):
             )
 
     def _evidence(self, observed: Callable[[int, int], Any], rounds: int | None) -> Evidence:
-        """`observed` gives the values and, unless the models are normal, their log-densities."""
+        """`observed` gives the values and, for models with no `power`, their log-densities."""
         n, m, models = self.agents, self.hypotheses, self._models
         loc, scale = (np.array(models.parameters[..., k]) for k in (0, -1))
-        normal = (loc, 1 / scale, -np.log(2 * np.pi * scale**2) / 2) if models.normal else None
+        if power := models.power:
+            top = -np.log(2 * np.pi * scale**2) / 2 if power == 2 else -np.log(2 * scale)
+            inverse_scale = 1 / scale
 
         def block(start: int, count: int) -> tuple[Block, float]:
             x, logs = observed(start, count)
             rows = aligned_zeros(count, n, padded(m))
-            if normal is not None:
-                _normal_rows(np.ascontiguousarray(x), *normal, rows)
+            if power:
+                _power_rows(np.ascontiguousarray(x), power, loc, inverse_scale, top, rows)
             else:
                 rows[..., :m] = logs
                 rows[np.isnan(x)] = 0
@@ -173,8 +175,13 @@ def _uniforms(keys: np.ndarray, start: int, out: np.ndarray) -> None:
 
 
 @compiled
-def _normal_rows(
-    x: np.ndarray, loc: np.ndarray, inverse_scale: np.ndarray, top: np.ndarray, rows: np.ndarray
+def _power_rows(
+    x: np.ndarray,
+    power: int,
+    loc: np.ndarray,
+    inverse_scale: np.ndarray,
+    top: np.ndarray,
+    rows: np.ndarray,
 ) -> None:
     """SciPy's logpdf would take twenty times as long as the rule itself."""
     for t in range(x.shape[0]):
@@ -183,4 +190,4 @@ def _normal_rows(
             if not np.isnan(seen):
                 for v in range(loc.shape[1]):
                     z = (seen - loc[i, v]) * inverse_scale[i, v]
-                    rows[t, i, v] = top[i, v] - 0.5 * z * z
+                    rows[t, i, v] = top[i, v] - (0.5 * z * z if power == 2 else abs(z))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -42,8 +43,7 @@ class Distributions:
         for frozen in nested.flat:
             family, values = _unfrozen(name, frozen)
             # Each frozen distribution holds a copy of its family.
-            stock = type(family) is type(getattr(stats, str(family.name), None))
-            identity = family.name if stock else id(family)
+            identity = family.name if _is_stock(family) else id(family)
             kinds.append(families.setdefault(identity, (len(families), family))[0])
             precisions.append(precision(values))
             rows.append(np.stack(np.broadcast_arrays(*values), axis=-1).astype(np.float64))
@@ -80,6 +80,12 @@ class Distributions:
     def normal(self) -> bool:
         return all(type(family) is type(stats.norm) for family in self.families)
 
+    @property
+    def power(self) -> int | None:
+        """p, if every log-density is a constant less |z|ᵖ/p: all are normal, or all Laplace."""
+        laplace = all(type(family) is type(stats.laplace) for family in self.families)
+        return 2 if self.normal else 1 if laplace else None
+
     def support(self) -> np.ndarray:
         """The lower and the upper ends."""
         return self._pair("support")
@@ -111,15 +117,28 @@ class Distributions:
 
     def at(self, method: str, x: np.ndarray) -> np.ndarray:
         """A method such as "ppf" or "logpdf" of every entry, at x[point, agent]."""
-        values = np.empty((len(x), *self.kind.shape))
-        for family, mask, parameters in self.each():
-            points = x[:, mask.nonzero()[0]]
+        values = np.empty((len(x), self.kind.size))
+        for family, places, agents, parameters in self._flattened:
             with np.errstate(divide="ignore", over="ignore", under="ignore", invalid="ignore"):
+                points = x.take(agents, axis=1)
                 if method == "logpdf":
-                    values[:, mask] = _log_density(family, points, parameters)
+                    values[:, places] = _log_density(family, points, parameters)
                 else:
-                    values[:, mask] = getattr(family, method)(points, *parameters)
-        return values
+                    values[:, places] = getattr(family, method)(points, *parameters)
+        return values.reshape(len(x), *self.kind.shape)
+
+    @cached_property
+    def _flattened(self) -> list[tuple[Any, Any, np.ndarray, list[np.ndarray]]]:
+        """As `each`, with its entries' places and agents. A shared parameter is one number."""
+        return [
+            (
+                family,
+                slice(None) if mask.all() else np.flatnonzero(mask),
+                mask.nonzero()[0],
+                [row.copy() if np.ptp(row) else row[:1] for row in parameters],
+            )
+            for family, mask, parameters in self.each()
+        ]
 
     def contents(self) -> list[Any]:
         """What decides the distributions. Quantiles tell apart families that a user made."""
@@ -132,19 +151,31 @@ class Distributions:
         return parts if self.precision == np.float64 else [*parts, self.precision.name]
 
 
-def _split(family: Any, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
+def _is_stock(family: Any) -> bool:
+    return type(family) is type(getattr(stats, str(family.name), None))
+
+
+def _split(family: Any, parameters: Any) -> tuple[np.ndarray, np.ndarray, Any]:
     """The shapes, loc and scale."""
     if isinstance(family, stats.rv_discrete):
         return parameters[:-1], parameters[-1], 1.0
     return parameters[:-2], parameters[-2], parameters[-1]
 
 
-def _log_density(family: Any, x: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+def _log_density(family: Any, x: np.ndarray, parameters: Any) -> np.ndarray:
     shapes, loc, scale = _split(family, parameters)
     z, possible = (x - loc) / scale, True
     if isinstance(family, stats.rv_discrete):
         z = _snapped(family, z)
         logs, possible = family.logpmf(z, *shapes), z == np.round(z)
+    elif _is_stock(family) and family._support_mask(z, *shapes).all():
+        # SciPy's checks on every entry would take several times as long as the formula.
+        if type(family) in _STANDARD_LOG_DENSITIES:
+            return _STANDARD_LOG_DENSITIES[type(family)](z, *shapes) - np.log(scale)
+        flat = [np.tile(each, len(z)) if each.size > 1 else each for each in shapes]
+        return np.broadcast_to(family._logpdf(z.ravel(), *flat), z.size).reshape(z.shape) - np.log(
+            scale
+        )
     else:
         logs = family.logpdf(x, *parameters)
     if type(family) in _STANDARD_LOG_DENSITIES and (lost := logs < _UNDERFLOW).any():

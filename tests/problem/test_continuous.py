@@ -82,7 +82,7 @@ def test_recorded_values_and_nothing_seen(tmp_path):
     expected = np.nan_to_num(stats.norm(MEANS, 2).logpdf(x[..., None]))
     np.testing.assert_allclose(rows(NORMAL.recorded(x), 0, 2), expected)
     G = rows(MIXED.recorded(x), 0, 2)
-    assert G[0, 1].tolist() == [model.logpdf(-1) for model in MODELS[1]]
+    assert G[0, 1].tolist() == pytest.approx([each.logpdf(-1) for each in MODELS[1]], rel=1e-15)
     assert G[0, 2].tolist() == [model.logpmf(4) for model in MODELS[2]]
     assert not G[1, [0, 2]].any()
 
@@ -203,3 +203,18 @@ def test_rounded_parameters_keep_a_tie(family, kind, centre):
 def test_leaving_agents_out_changes_the_objective():
     np.testing.assert_allclose(NORMAL.without([1, 2]).objective, MEANS[0] ** 2 / 8, atol=1e-15)
     assert NORMAL.optimal.tolist() == [0]
+
+
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize(
+    ("name", "shapes"),
+    [("laplace", []), ("t", [3]), ("gamma", [2]), ("beta", [2, 3]), ("rice", [1]), ("expon", [])],
+)
+def test_evidence_is_scipys_log_density(name, shapes, shared):
+    rng = np.random.default_rng(0)
+    shapes = [each if shared else each + rng.random((2, 3)) for each in shapes]
+    models = getattr(stats, name)(*shapes, loc=-rng.random((2, 3)), scale=3 + rng.random((2, 3)))
+    seen = rng.random((5, 2))
+    setting = ContinuousProblem(models), Network.path(2), cbl.LogLinear()
+    found = [state.G for state in cbl.trace(*setting, observations=seen)]
+    np.testing.assert_allclose(found, models.logpdf(seen[..., None]), rtol=1e-13)
