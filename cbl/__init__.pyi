@@ -28,6 +28,7 @@ from .rules import Round as Round
 from .rules import Rule as Rule
 from .rules import rivals as rivals
 from .rules.robust import RobustBeliefs as RobustBeliefs
+from .rules.shortlist import ShortlistGossip as ShortlistGossip
 from .simulate import DivergenceError as DivergenceError
 from .simulate import Result as Result
 from .simulate import replay as replay

@@ -25,7 +25,7 @@ from cbl.kernel.monitor import LogBeliefs, Monitor, judge_parts, part_error
 ARRIVED, BITS, ERROR, PAUSE, LATE, FAILED = range(6)
 _SPINS = 4000  # a few microseconds; after that, a waiting thread lets others have its core
 # In seconds. Threads may fall behind by the slack; then they rest, for a multiple of their loss.
-_TIMING, _SLACK, _REST, _LONGEST_REST = 5e-4, 2e-3, 25, 5.0
+_TIMING, _SLACK, _REST, _LONGEST_REST = 5e-4, 2e-3, 50, 5.0
 
 
 @helper
@@ -148,7 +148,9 @@ class ThreadChoice:
         ):
             take(min(steps, 1 + int(1.5 * _TIMING / self.alone)) if timing else steps, 1, None)
             seconds, taken = time.perf_counter() - began, int(status["step"]) - first
-            if timing or seconds > _TIMING:
+            if timing:  # so short a time is far out if another process took a turn
+                self.alone = min(self.alone, seconds / taken)
+            elif seconds > _SLACK:
                 self.alone = seconds / taken
             if seconds > _TIMING:
                 self.timed_at = first
