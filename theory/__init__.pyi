@@ -1,7 +1,10 @@
 from . import certificates as certificates
+from . import certified as certified
+from . import compression_error as compression_error
 from . import hadamard as hadamard
 from . import identities as identities
 from . import inequalities as inequalities
+from . import prediction as prediction
 from . import rand_k as rand_k
 from . import spectra as spectra
 from . import symbolic as symbolic
@@ -12,3 +15,4 @@ from .constants import paper_constants as paper_constants
 from .constants import sharp_constants as sharp_constants
 from .numeric import evaluate as evaluate
 from .numeric import step_size as step_size
+from .setting import Setting as Setting
