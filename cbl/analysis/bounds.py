@@ -164,7 +164,8 @@ def bounds(
     """Lemmas 1 to 3 and Theorem 2, as printed and sharper, each beside a run at its own γ.
 
     The printed bounds are at γ*. The sharper ones are at γ†, or at the rule's γ if it was given
-    one that meets their conditions. A rule other than the paper's is refused.
+    one that meets their conditions. Any other rule than the paper's is refused, and so is a network
+    that is directed or not reliable.
 
     Args:
         problem, network, rule: The setting, as in `cbl.run`.
@@ -182,11 +183,11 @@ def bounds(
         >>> bool((table.sharper_measured <= table.sharper_bound).all())
         True
     """
-    if reason := measuring.departure(rule):
+    problem, _ = matched(problem, network)
+    if reason := measuring.outside_model(network) or measuring.departure(rule):
         raise ValueError(f"no bound can be quoted: {reason}")
     rule = cast(CompressedBeliefs, rule)
     rounds, rho, seed = measuring.checked(rounds, rho, seed)
-    problem, _ = matched(problem, network)
     m = problem.hypotheses
     setting = measuring.setting_of(network, m, measuring.omega_for_bounds(rule.operator, m))
     label = f"{network.label}, m = {m}, {rule.label}"

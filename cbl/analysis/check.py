@@ -15,6 +15,7 @@ from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.progress import Progress
 from cbl.rules import CompressedBeliefs, Rule
+from cbl.rules.base import checked_rule
 from cbl.simulate import DivergenceError, stability, trace
 from cbl.simulate.matching import matched
 from theory import identities, trajectory
@@ -102,14 +103,17 @@ def check(
         >>> cbl.check(problem, network, rule, rounds=20)["omega"].status
         'satisfied'
     """
-    other_rule = measuring.departure(rule)
+    checked_rule(rule)
     rounds, rho, seed = measuring.checked(rounds, rho, seed)
     resolved = rule.resolved(matched(problem, network)[0], network)
+    other = measuring.outside_model(network) or measuring.departure(rule)
     m, outside = problem.hypotheses, measuring.outside_assumptions(problem)
 
     offers: list[np.ndarray] = []
     divergence = None
-    if not isinstance(rule, CompressedBeliefs) or rule.normalise:
+    if not network.reliable:
+        exact = _no_identities("it needs every message to arrive")
+    elif not isinstance(rule, CompressedBeliefs) or rule.normalise:
         exact = _no_identities("it is an identity of the paper's rule")
     elif not problem.has_truth and observations is None:
         exact = _no_identities("there is no truth to draw from: pass observations")
@@ -121,7 +125,7 @@ def check(
             exact, divergence = _no_identities("the run diverged"), str(error)
     ratio = _omega(resolved.operator, m, offers, seed)
 
-    found: Bounds | str | None = other_rule or outside
+    found: Bounds | str | None = other or outside
     if not found and ratio.status == VIOLATED:
         found = "the operator breaks Eq. 2"
     if divergence:

@@ -37,6 +37,15 @@ def departure(rule: Rule) -> str | None:
     return None
 
 
+def outside_model(network: Network) -> str | None:
+    """How a network differs from the paper's, if it does."""
+    if network.directed:
+        return f"the theorems do not apply to a directed network, as {network.label} is"
+    if not network.reliable:
+        return f"the theorems do not apply where links fail or change, as on {network.label}"
+    return None
+
+
 def outside_assumptions(problem: BaseProblem) -> str | None:
     """Why Assumption 1 cannot be relied on, if it cannot."""
     if problem.outside_assumptions:

@@ -10,7 +10,7 @@ from importlib import import_module
 
 import typer
 
-COMMANDS = ("reproduce", "verify", "bounds", "check", "run", "figures", "sweep")
+COMMANDS = ("reproduce", "verify", "bounds", "check", "plan", "run", "figures", "sweep")
 
 app = typer.Typer(
     help="Distributed learning with compressed beliefs (Toghani and Uribe, arXiv 2102.07767).",

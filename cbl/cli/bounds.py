@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cbl.analysis.bounds import Bounds
 
 Rounds = Annotated[int, typer.Option(help="Rounds to measure.")]
-Rho = Annotated[float, typer.Option(help="ρ, the probability with which Theorem 2 may fail.")]
+Rho = Annotated[float, typer.Option(help="ρ, the probability with which a theorem may fail.")]
 _CONSTANTS = {
     "gamma": "γ",
     "gamma_crit": "γ_crit",
@@ -22,7 +22,6 @@ _CONSTANTS = {
     "G2": "G₂",
     "C2": "C₂",
     "T": "T(ρ)",
-    "eq6": "rounds to 1e-5 (Eq. 6)",
 }
 
 
@@ -31,6 +30,7 @@ def command(
     given: dict[str, Any],
     rounds: Rounds = 200,
     rho: Rho = 0.05,
+    until: Annotated[float, typer.Option(help="ε, for the table of rounds.")] = 1e-8,
     plot: Annotated[
         Path | None, typer.Option(help="Draw the bounds over ω and δ: a .png, .pdf or .svg.")
     ] = None,
@@ -39,20 +39,26 @@ def command(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the printed and the sharper bounds, each beside a run at its own step size."""
+    """Show how many rounds a setting needs, and each bound beside a run at its own step size."""
     from cbl import bounds
+    from cbl.analysis.overview import overview
     from cbl.files.atomic import check_target
 
     for file in filter(None, (plot, plot_rounds)):
         check_target(file, PICTURES)
     if plot and plot_rounds and plot.resolve() == plot_rounds.resolve():
         raise ValueError(f"--plot and --plot-rounds both name {plot}")
-    rule = rule_from(given)
-    found = bounds(*setting_from(given), rule, rounds=rounds, rho=rho, seed=given.get("seed", 0))
+    rule: Any = rule_from(given)
+    setting, seed = setting_from(given), given.get("seed", 0)
+    found = bounds(*setting, rule, rounds=rounds, rho=rho, seed=seed)
+    answers = overview(found, *setting, rule, until, seed)
 
     if as_json:
-        print_json(found.as_dict())
+        print_json(found.as_dict() | {"until": until, "overview": [a._asdict() for a in answers]})
     elif found.applies:
+        typer.echo(found.label)
+        if answers:
+            print_table(["", "γ", f"rounds to {until:g}", ""], answers)
         _print(found)
     else:
         typer.echo(f"{found.label}: the paper's analysis does not apply: {found.sharper.reason}")
@@ -65,7 +71,7 @@ def _print(found: "Bounds") -> None:
     data, sides = found.as_dict(), found.sides
     symbols = {"n": "n", "delta": "δ", "beta": "β", "omega": "ω", "alpha": "α", "c1": "C₁"}
     known = [f"{symbols[key]} = {shown(x)}" for key, x in found.setting.items() if key in symbols]
-    typer.echo(f"{found.label}\n{', '.join(known)}")
+    typer.echo(", ".join(known))
 
     steps = [f"{name} at γ = {side.gamma:.3g}" for name, side in sides.items() if side.gamma]
     typer.echo(f"Each bound beside its own run: {', and '.join(steps)}.")

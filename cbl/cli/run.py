@@ -40,7 +40,8 @@ def command(
         """All checking and reading. Under MPI only rank 0 does it, so an error appears once."""
         stop, _ = Stop.split(keywords)
         _check_combination(given)
-        _check_outputs(out, plot, among(["network", "problem", "observations"], given))
+        inputs = among(["network", "problem", "observations"], given).values()
+        _check_outputs(out, plot, [*inputs, *given.get("schedule", [])])
         tuning = given.get("gamma") == "tune"
         rule = rule_from(given | {"gamma": 1.0} if tuning else given)
         problem, network = setting_from(given)
@@ -77,6 +78,11 @@ def command(
     if plot is not None:
         save_picture(result.plot(), plot)
     (_print_json if as_json else _print_tables)(result, optimal)
+    if not (as_json or mpi or "observations" in given) and result.converged:
+        from cbl.analysis.overview import advice
+
+        if line := advice(problem, network, rule, Stop.split(keywords)[0]):
+            echo(line)
 
 
 def _check_combination(given: dict[str, Any]) -> None:
@@ -88,11 +94,11 @@ def _check_combination(given: dict[str, Any]) -> None:
             raise ValueError(f"--{name.replace('_', '-')} needs --{needed}")
 
 
-def _check_outputs(out: Path | None, plot: Path | None, inputs: dict[str, str]) -> None:
+def _check_outputs(out: Path | None, plot: Path | None, inputs: list[str]) -> None:
     from cbl.files.atomic import check_target
     from cbl.files.results import SUFFIXES
 
-    files = [file for name in inputs.values() if (file := Path(name).expanduser()).exists()]
+    files = [file for name in inputs if (file := Path(name).expanduser()).exists()]
     for target, suffixes in ((out, SUFFIXES), (plot, PICTURES)):
         if target is not None:
             check_target(target, suffixes)

@@ -1,0 +1,44 @@
+"""cbl plan"""
+
+from typing import Any
+
+import typer
+
+from cbl.cli.output import AsJson, print_json, print_table
+from cbl.cli.setting import SETTING, setting_from, taking
+from cbl.options import RULE, RUN, Option, among
+
+_PLAN = {
+    "max_rounds": Option(int, "Find the fewest bits, within this many rounds."),
+    "max_bits": Option(int, "Find the fewest rounds, within this many bits a link."),
+    "until": Option(float, "The belief in any wrong hypothesis to reach. [default: 1e-8]"),
+    "stay": RUN["stay"],
+    "threads": RUN["threads"],
+    "centre": RULE["centre"],
+    "settle": Option(bool, "The step must also be stable in the silent rounds of --settle."),
+}
+
+
+@taking({name: SETTING[name] for name in SETTING if name not in (*RULE, "rule")} | _PLAN)
+def command(given: dict[str, Any], as_json: AsJson = False) -> None:
+    """Find the operator and the stable step that cost least, within a limit on rounds or bits."""
+    from cbl.analysis.plan import RUNS, Trial, plan
+
+    found = plan(*setting_from(given), **among([*_PLAN, "seed"], given))
+    rule, best = found.rule, Trial(found.rule, found.rounds, found.bits_per_link)
+    options = f"--compress {rule.operator.label} --gamma {rule.gamma!r}"
+    options += " --centre" if "centre" in given else ""
+    if as_json:
+        others = {"tried": [each.as_dict() for each in found.tried]}
+        batched = {"batched": found.batched and found.batched.as_dict()}
+        print_json(best.as_dict() | {"options": options} | others | batched)
+        return
+    rows = [("planned", best), *(("also tried", each) for each in found.tried if each != best)]
+    rows += [("not in the paper", found.batched)] if found.batched else []
+    print_table(
+        ["", "rule", "γ", "rounds", "bits per link"],
+        [(kind, t.rule.label, t.rule.gamma, t.rounds, t.bits_per_link) for kind, t in rows],
+    )
+    if not found.batched:
+        typer.echo("Batched gossip did not keep to the limit, at any period that was tried.")
+    typer.echo(f"Each figure is the median of {RUNS} runs. To use the plan: {options}")
