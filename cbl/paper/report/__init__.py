@@ -13,11 +13,12 @@ from latex2mathml.converter import convert
 from markupsafe import Markup
 
 import cbl
+from cbl.analysis.overview import overview
 from cbl.files.atomic import replacing
 from cbl.paper import empirical, figures, gallery, manifest
 from cbl.paper.claims import Findings
 from cbl.paper.figures import frontier, numbers
-from cbl.paper.presets import GAP, PAPER, QUICK, Preset
+from cbl.paper.presets import EPSILON, GAP, PAPER, QUICK, Preset
 from cbl.plot import Picture
 
 TITLE = "Compressed beliefs: the paper, checked"
@@ -49,7 +50,9 @@ def reproduce(
     announce("Measuring the lemmas against their bounds")
     n, m = PAPER.agents, PAPER.hypotheses
     rule = cbl.CompressedBeliefs(cbl.TopK(ratio=0.05))
-    bounds = cbl.bounds(cbl.Problem.random(n, m, gap=GAP), cbl.Network.torus(n), rule)
+    setting = cbl.Problem.random(n, m, gap=GAP), cbl.Network.torus(n), rule
+    bounds = cbl.bounds(*setting)
+    measured = {"bounds": bounds, "answers": overview(bounds, *setting, EPSILON)}
 
     tables = {}
     for name in computed_figures(preset):
@@ -62,7 +65,7 @@ def reproduce(
     again = numbers.on_new_problems(tables["numbers"], **running)
 
     announce("Writing the report")
-    text = page(findings, tables, command=command, bounds=bounds, stored=stored, again=again)
+    text = page(findings, tables, command=command, stored=stored, again=again, **measured)
     check_replaceable(out, preset)
     with replacing(out / "report.html") as draft:
         draft.write_text(text, encoding="utf-8")
