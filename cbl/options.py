@@ -86,7 +86,7 @@ RUN = {
         "true, false or N. End with silent rounds, until every agent leads with the hypothesis of "
         "the pooled evidence; or with N of them. [default: true with --observations]",
     ),
-    "threads": Option(int, "For one run. [default: the cores, if the size pays for them]"),
+    "threads": Option(int, "The most for one run. [default: the cores; in a sweep, 1]"),
     "record_every": Option(int, "Rounds between the history's first points. [default: 32]"),
 }
 

@@ -20,6 +20,7 @@ OPERATOR_FORMS = ", ".join(form for forms in OPERATORS.values() for form in form
 # The name, and the class in cbl.rules.
 RULES = {
     "compressed": "compressed:CompressedBeliefs",
+    "robust": "robust:RobustBeliefs",
     "log-linear": "log_linear:LogLinear",
     "batched": "batched:BatchedGossip",
     "adapt-combine": "rivals.adapt_combine:AdaptThenCombine",

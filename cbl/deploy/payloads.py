@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from cbl.compress import MessageError
 from cbl.kernel.jit import compiled
 from cbl.kernel.messages import Mailbox, listed_if_sparse
 from cbl.rules import RowRule, Rule
 from cbl.rules.row import RowStepper
+
+_FLOAT = ">f8"
 
 
 class NotFinite(OverflowError):
@@ -19,14 +22,22 @@ def row_rule(rule: Rule) -> RowRule:
     if not isinstance(rule, RowRule):
         raise ValueError(
             "real agents need a rule that is written for one agent's row, such as "
-            f"CompressedBeliefs or BatchedGossip; got {rule!r}. "
+            f"CompressedBeliefs, RobustBeliefs or BatchedGossip; got {rule!r}. "
             "For the uncompressed rule, use CompressedBeliefs(Full(), gamma)"
         )
     return rule
 
 
 def encoded(stepper: RowStepper, agents: Any) -> list[bytes]:
-    """These agents' messages, just made."""
+    """These agents' messages, just made: the operator's bytes, after any refreshed entries."""
+    messages = _compressed(stepper, agents)
+    if not stepper.senders.added_bits:
+        return messages
+    refreshes = stepper.links.refreshes[agents].astype(_FLOAT)
+    return [each.tobytes() + message for each, message in zip(refreshes, messages, strict=True)]
+
+
+def _compressed(stepper: RowStepper, agents: Any) -> list[bytes]:
     operator, m = stepper.rule.operator, stepper.beliefs.m
     rows, metadata = stepper.inbox.dense(agents, m), stepper.senders.metadata[agents]
     if not np.isfinite(rows).all() or np.isnan(metadata).any():
@@ -44,8 +55,20 @@ def encoded(stepper: RowStepper, agents: Any) -> list[bytes]:
     return messages
 
 
+def check(stepper: RowStepper, message: bytes) -> None:
+    """Raise a `MessageError` unless `deliver` can use it."""
+    cut = stepper.senders.added_bits // 8
+    if len(message) < cut or not np.isfinite(np.frombuffer(message[:cut], _FLOAT)).all():
+        raise MessageError("the refreshed entries are cut short, or hold NaN or infinity")
+    stepper.rule.operator.decode(message[cut:], stepper.beliefs.m)
+
+
 def deliver(stepper: RowStepper, messages: Sequence[bytes], first_slot: int) -> None:
     """Put messages in the inbox, in consecutive slots."""
+    if cut := stepper.senders.added_bits // 8:
+        refreshes = stepper.links.refreshes[first_slot : first_slot + len(messages)]
+        refreshes.flat[:] = np.frombuffer(b"".join(each[:cut] for each in messages), _FLOAT)
+        messages = [each[cut:] for each in messages]
     rows = stepper.rule.operator.decode_rows(messages, stepper.beliefs.m)
     _fill(stepper.inbox, first_slot, rows)
 

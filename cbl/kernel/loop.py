@@ -7,6 +7,7 @@ import numpy as np
 
 from cbl.kernel.jit import call_at, compiled, helper
 from cbl.kernel.lanes import LANES, prefetch
+from cbl.kernel.links import Links
 from cbl.kernel.messages import BITS, Mailbox, fetch, pool, reclaim
 from cbl.kernel.streams import draw
 from cbl.kernel.wiring import Wiring
@@ -23,6 +24,7 @@ class Agents(NamedTuple):
     constants: np.ndarray  # the rule's
     wiring: Wiring
     inbox: Mailbox
+    links: Links
     mask: np.ndarray  # 0 at each hypothesis, and −∞ in the padding
     scratch: np.ndarray  # this thread's
     settling: bool  # every agent knows that no more evidence will come
@@ -36,6 +38,8 @@ class Senders(NamedTuple):
     settings: np.ndarray
     keys: np.ndarray  # of each agent's random stream
     metadata: np.ndarray  # of each agent's latest message
+    degrees: np.ndarray  # the links that it is sent over
+    added_bits: int  # what the rule adds to each message
 
 
 class Block(NamedTuple):
@@ -53,7 +57,7 @@ def stepping(offer: Any, update: Any, scattered: int) -> Any:
     and must leave beliefs as they are: a run may stop before the message is used, and then go on.
 
     update(agents, i, t, G, next_G) takes in the messages of step t. It must change agent i's
-    state alone, and read no other agent's. It may prefetch next_G, the next agent's evidence.
+    state and links alone, and read no other's. It may prefetch next_G, the next agent's evidence.
     `scattered` is a slot that it touches only where the agent's own message has entries.
     """
 
@@ -96,7 +100,7 @@ def stepping(offer: Any, update: Any, scattered: int) -> Any:
                 for slot in range(agents.state.shape[1]):
                     _fetch_start(agents.state[sender, slot])
                 _fetch_start(rows[index[min(following + np.uint64(1), last)]])
-            bits += wiring.degrees[i] * np.int64(senders.metadata[i, BITS])
+            bits += senders.degrees[i] * (np.int64(senders.metadata[i, BITS]) + senders.added_bits)
             update(agents, i, t, rows[index[i]], rows[index[following]])
         return bits
 

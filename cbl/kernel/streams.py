@@ -3,12 +3,14 @@
 A draw depends on the seed, the agent and the round alone, never on who computes it or when.
 """
 
+from typing import Any
+
 import numpy as np
 
 from cbl.kernel.jit import helper
 from cbl.validation import whole
 
-OBSERVATIONS, COMPRESSION = 0, 1
+OBSERVATIONS, COMPRESSION, FAILURES, REFRESHES = range(4)
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -43,7 +45,7 @@ def fill_uniform(row: np.ndarray, key: np.uint64) -> None:
         key += _STRIDE
 
 
-def round_key(agent_key: np.uint64, step: int) -> np.uint64:
-    """The key that an agent's operator gets in this step."""
+def round_key(agent_key: Any, step: Any) -> Any:
+    """`draw` outside compiled code, for arrays too: the key of an agent's operator in this step."""
     with np.errstate(over="ignore"):
         return draw.py_func(agent_key, step)

@@ -19,7 +19,6 @@ class Wiring(NamedTuple):
     slots: np.ndarray
     weights: np.ndarray
     own: np.ndarray  # the slot of each agent's message
-    degrees: np.ndarray  # the links that it is sent over
     pooled: bool  # on the complete graph, a slot of each thread holds the sum of all messages
 
     parts: np.ndarray  # thread p has the agents from parts[p] to parts[p + 1]
@@ -73,7 +72,6 @@ class Wiring(NamedTuple):
             slots.astype(np.uint32),
             weights,
             place.astype(np.uint32),
-            lengths - 1,
             pooled,
             parts,
             np.r_[early, late].astype(np.uint32),

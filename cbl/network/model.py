@@ -158,7 +158,7 @@ class Network:
             >>> int(next(cbl.Network.ring(5).live_links()).sum())
             10
         """
-        from cbl.network.live import LiveLinks
+        from cbl.kernel.links import LiveLinks
 
         ends = self.ends
         links = LiveLinks.of(self.outages, ends, seed)

@@ -6,5 +6,6 @@ from cbl.rules.base import Rule
 from cbl.rules.batched import BatchedGossip
 from cbl.rules.compressed import CompressedBeliefs
 from cbl.rules.log_linear import LogLinear
+from cbl.rules.robust import RobustBeliefs
 from cbl.rules.round import Round
 from cbl.rules.row import RowRule

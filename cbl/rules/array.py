@@ -2,6 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from inspect import signature
+from itertools import islice
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from cbl.kernel.lanes import aligned_zeros, padded
 from cbl.kernel.loop import Block
 from cbl.kernel.monitor import LogBeliefs
 from cbl.network import Network
+from cbl.options import among
 from cbl.rules.base import Rule, Stepper
 
 # Takes one step's log-likelihoods. Gives the log-beliefs, and the bits sent over all links.
@@ -17,6 +20,12 @@ Step = Callable[[np.ndarray], tuple[np.ndarray, int]]
 
 class ArrayRule(Rule):
     """A rule in NumPy on the whole network. Subclass it, and define `begin`.
+
+    `begin` is also given these, if it has parameters of their names:
+
+    - `rng`, a NumPy generator that the run's seed fixes;
+    - `live`, an iterator like `Network.live_links`. Take one matrix from it in each step. A rule
+      without it is refused on links that fail.
 
     Example:
         >>> class Alone(cbl.ArrayRule):
@@ -30,8 +39,17 @@ class ArrayRule(Rule):
     def begin(self, network: Network, log_prior: np.ndarray) -> Step:
         """Return the function that takes one step; it keeps whatever state it needs."""
 
-    def start(self, network: Network, log_prior: np.ndarray, keys: np.ndarray) -> Stepper:
-        return _ArrayStepper(self.begin(network, log_prior.copy()), log_prior)
+    @property
+    def needs_reliable_links(self) -> bool:
+        return "live" not in signature(self.begin).parameters
+
+    def start(
+        self, network: Network, log_prior: np.ndarray, keys: np.ndarray, seed: int
+    ) -> Stepper:
+        live = islice(network.live_links(seed), self.period - 1, None, self.period)
+        extras = {"rng": np.random.default_rng(keys), "live": live}
+        wanted = among(signature(self.begin).parameters, extras)
+        return _ArrayStepper(self.begin(network, log_prior.copy(), **wanted), log_prior)
 
 
 class _ArrayStepper(Stepper):

@@ -76,6 +76,11 @@ class Rule(ABC):
     operator: Any = _NoneUnlessSet()  # the Q that makes its messages, if it has one
     period: int = 1
     sums_evidence: ClassVar[bool] = False  # over agents, where gossip averages it
+    needs_undirected_links: ClassVar[bool] = False
+
+    @property
+    def needs_reliable_links(self) -> bool:
+        return True
 
     @property
     def label(self) -> str:
@@ -115,11 +120,28 @@ class Rule(ABC):
         return self.label
 
     @abstractmethod
-    def start(self, network: Network, log_prior: np.ndarray, keys: np.ndarray) -> Stepper:
-        """Set a resolved rule to work. keys[i] seeds agent i's random choices."""
+    def start(
+        self, network: Network, log_prior: np.ndarray, keys: np.ndarray, seed: int
+    ) -> Stepper:
+        """Set a resolved rule to work. keys[i] seeds agent i's random choices, and `seed` links."""
 
 
 def checked_rule(rule: Any) -> Rule:
     if not isinstance(rule, Rule):
         raise ValueError(f"rule must be a rule, as CompressedBeliefs(TopK(20)) is; got {rule!r}")
+    return rule
+
+
+def suited(rule: Rule, network: Network) -> Rule:
+    """The rule, unless it needs links that the network does not have."""
+    if rule.needs_reliable_links and not network.reliable:
+        raise ValueError(
+            f"{type(rule).__name__} needs every message to arrive, and the links of "
+            f"{network.label!r} fail or change: use RobustBeliefs (--rule robust)"
+        )
+    if rule.needs_undirected_links and network.directed:
+        raise ValueError(
+            f"{type(rule).__name__} needs an undirected network, and {network.label!r} is "
+            "directed: use CompressedBeliefs (--rule compressed)"
+        )
     return rule

@@ -100,6 +100,7 @@ class BatchedGossip(RowRule):
 
     row_functions = _offer, _update
     slots, belief_slots = 7, (D, REST)
+    needs_undirected_links = True  # its momentum relies on a real spectrum
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "period", whole("period", self.period, most=LONGEST_PERIOD))

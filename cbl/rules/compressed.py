@@ -8,6 +8,7 @@ import numpy as np
 import theory
 from cbl.compress import Operator
 from cbl.kernel.jit import helper
+from cbl.kernel.links import Links
 from cbl.kernel.loop import Agents
 from cbl.kernel.messages import Row, add_differences, move_message
 from cbl.kernel.rows import add_both, add_constant, mean
@@ -108,6 +109,8 @@ class CompressedBeliefs(RowRule):
             return self.gamma
         if self.gamma is None:
             return min(1.0, 0.9 * self.critical_step(network, m))
+        if network.directed:
+            raise ValueError(f"the step {self.gamma!r} is derived for undirected networks alone")
         return self._named_step(self.gamma, network, m)
 
     def critical_step(self, network: Network, m: int) -> float:
@@ -146,5 +149,5 @@ class CompressedBeliefs(RowRule):
     def initial(self, log_prior: np.ndarray) -> np.ndarray:
         return log_prior - log_prior.mean(axis=1, keepdims=True) if self.centre else log_prior
 
-    def traced(self, state: Round, slots: np.ndarray) -> Round:
+    def traced(self, state: Round, slots: np.ndarray, links: Links) -> Round:
         return replace(state, H=slots[:, H].copy(), G=self.initial(state.G))

@@ -5,8 +5,15 @@ from pkgutil import resolve_name
 from typing import Any
 
 from cbl import compress
+from cbl.network import Network
 from cbl.registry import RULES
-from cbl.rules.base import Rule
+from cbl.rules import CompressedBeliefs, RobustBeliefs, Rule
+
+
+def with_operator(operator: compress.Operator, *networks: Network) -> Rule:
+    """The rule that an operator alone stands for."""
+    reliable = all(network.reliable for network in networks)
+    return CompressedBeliefs(operator) if reliable else RobustBeliefs(operator)
 
 
 def options_of(rule: str) -> set[str]:

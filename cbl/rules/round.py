@@ -15,6 +15,7 @@ class Round:
         G: The round's log-likelihoods, centred if the rule centres.
         H: log μ̂ᵗ, or None if the rule has no such thing.
         messages: What was sent in the round, or None likewise.
+        backlog: Under `RobustBeliefs`, P: what lost messages still owe to Y. Otherwise None.
 
     Example:
         >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
@@ -29,3 +30,4 @@ class Round:
     G: np.ndarray
     H: np.ndarray = None  # type: ignore[assignment]
     messages: np.ndarray = None  # type: ignore[assignment]
+    backlog: np.ndarray = None  # type: ignore[assignment]

@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 import numba
 import numpy as np
-from scipy import sparse
 
 from cbl.compress import interpreted
+from cbl.compress.base import FLOAT_BITS
 from cbl.kernel.jit import address, ctrl_c_held
 from cbl.kernel.lanes import aligned_zeros, padded
+from cbl.kernel.links import NO_LINKS, Links
 from cbl.kernel.loop import SEND, UPDATE, Agents, Block, Senders, stepping
 from cbl.kernel.messages import OPERATOR, Mailbox
 from cbl.kernel.monitor import LogBeliefs, Monitor
@@ -19,6 +20,7 @@ from cbl.kernel.softmax import workspace
 from cbl.kernel.threads import ThreadChoice, take_steps, together
 from cbl.kernel.wiring import Wiring
 from cbl.network import Network
+from cbl.network.part import Part
 from cbl.rules.base import Rule, Stepper
 from cbl.rules.round import Round
 from cbl.validation import fits_in_memory
@@ -46,25 +48,31 @@ class RowRule(Rule):
         """log μ at the start."""
         return log_prior
 
-    def traced(self, state: Round, slots: np.ndarray) -> Round:
+    def links(self, part: Part, m: int, seed: int) -> Links:
+        """What it keeps for each link."""
+        return NO_LINKS
+
+    def traced(self, state: Round, slots: np.ndarray, links: Links) -> Round:
         """The round, with what the state [agent, slot, hypothesis] holds beside the beliefs."""
         return state
 
-    def start(self, network: Network, log_prior: np.ndarray, keys: np.ndarray) -> "RowStepper":
-        return RowStepper(self, network.matrix, log_prior, keys)
+    def start(
+        self, network: Network, log_prior: np.ndarray, keys: np.ndarray, seed: int
+    ) -> Stepper:
+        part = Part(network.matrix, np.arange(network.agents), network.degrees, network.outages)
+        return RowStepper(self, part, log_prior, keys, seed)
 
 
 class RowStepper(Stepper):
     """Some agents that follow a row rule.
 
-    `weights` holds their rows of A. Its first columns are these agents, in order, and any further
-    columns are neighbours elsewhere, whose messages someone must put in the mailbox.
+    If they have neighbours elsewhere, someone must put those neighbours' messages in the mailbox.
     """
 
     def __init__(
-        self, rule: RowRule, weights: sparse.csr_array, log_prior: np.ndarray, keys: np.ndarray
+        self, rule: RowRule, part: Part, log_prior: np.ndarray, keys: np.ndarray, seed: int
     ) -> None:
-        (n, m), self.rule, self.weights = log_prior.shape, rule, weights
+        (n, m), self.rule, self.weights = log_prior.shape, rule, part.weights
         metadata = rule.operator.blank_metadata(n, m)
         compress, settings = rule.operator.executable(m)
         fits_in_memory(f"a run of {n:,} agents and {m:,} hypotheses", 8 * n * m * (rule.slots + 6))
@@ -75,7 +83,11 @@ class RowStepper(Stepper):
         if not rule.operator.is_compiled:
             types = map(numba.typeof, (Mailbox.empty(1, m), m, settings, metadata))
             complete, self.exposed = address(interpreted.complete, *types), slice(None)
-        self.senders = Senders(address(compress, *OPERATOR), complete, settings, keys, metadata)
+        self.links = rule.links(part, m, seed)
+        cost = part.degrees, 2 * FLOAT_BITS * self.links.refreshes.shape[2]
+        self.senders = Senders(
+            address(compress, *OPERATOR), complete, settings, keys, metadata, *cost
+        )
         self._step = stepping(*rule.row_functions, rule.belief_slots[1])
         self._agents: dict[int, list[Agents]] = {}
 
@@ -92,7 +104,8 @@ class RowStepper(Stepper):
     def agents(self, threads: int = 1, thread: int = 0) -> Agents:
         if threads not in self._agents:
             m, wiring = self.beliefs.m, Wiring.of(self.weights, threads, self.exposed)
-            shared = self.state, m, self._constants, wiring, Mailbox.empty(wiring.size, m)
+            inbox = Mailbox.empty(wiring.size, m)
+            shared = self.state, m, self._constants, wiring, inbox, self.links
             self._agents[threads] = [Agents(*shared, *workspace(m), False) for _ in range(threads)]
         return self._agents[threads][thread]._replace(settling=self.settling)
 
@@ -131,4 +144,4 @@ class RowStepper(Stepper):
     def traced(self, state: Round) -> Round:
         m = self.beliefs.m
         state = replace(state, messages=self.inbox.dense(slice(len(self.state)), m))
-        return self.rule.traced(state, self.state[..., :m])
+        return self.rule.traced(state, self.state[..., :m], self.links)

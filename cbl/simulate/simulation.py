@@ -14,7 +14,7 @@ from cbl.kernel.streams import COMPRESSION, OBSERVATIONS, agent_keys
 from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.progress import Progress
-from cbl.rules.base import Rule, Stepper, checked_rule
+from cbl.rules.base import Rule, Stepper, checked_rule, suited
 from cbl.simulate import pooled
 from cbl.simulate.feed import Feed
 from cbl.simulate.matching import matched
@@ -71,10 +71,10 @@ class Simulation:
         threads: int | None = 1,
     ) -> None:
         problem, self.observations = matched(problem, network, observations)
-        self.problem, self.stop = problem, stop or Stop()
+        self.problem, self.stop, self.seed = problem, stop or Stop(), seed
         self.network: Any = network  # None in a share
         self.optimal = _optimal(problem, self.stop)
-        self.rule = checked_rule(rule).resolved(problem, network)
+        self.rule = suited(checked_rule(rule), network).resolved(problem, network)
         n, m = problem.agents, problem.hypotheses
         self.observation_keys = agent_keys(seed, OBSERVATIONS, n)
         self.keys = agent_keys(seed if operator_seed is None else operator_seed, COMPRESSION, n)
@@ -106,7 +106,7 @@ class Simulation:
 
     @cached_property
     def stepper(self) -> Stepper:
-        stepper = self.rule.start(self.network, self.problem.log_prior, self.keys)
+        stepper = self.rule.start(self.network, self.problem.log_prior, self.keys, self.seed)
         stepper.threads = self.threads
         return stepper
 

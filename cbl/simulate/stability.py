@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.progress import Progress
-from cbl.rules import CompressedBeliefs, Rule
+from cbl.rules import CompressedBeliefs, RobustBeliefs, Rule
 from cbl.simulate.simulation import DivergenceError, Simulation
 from cbl.simulate.stop import Stop
 
@@ -22,8 +22,8 @@ def trial_rounds(rule: Rule, m: int) -> int:
 
 
 def with_margin(rule: Rule) -> Rule:
-    """The paper's rule at a γ that is larger by `MARGIN`, also beyond 1."""
-    if isinstance(rule, CompressedBeliefs) and isinstance(rule.gamma, float):
+    """The paper's rule, or its robust form, at a γ that is larger by `MARGIN`, also beyond 1."""
+    if isinstance(rule, CompressedBeliefs | RobustBeliefs) and isinstance(rule.gamma, float):
         rule = copy.copy(rule)
         vars(rule)["gamma"] *= MARGIN
     return rule

@@ -15,7 +15,8 @@ from cbl.identity import Description, Opaque
 from cbl.network import Network
 from cbl.problem import BaseProblem, Problem
 from cbl.problem.drawn import RandomProblem
-from cbl.rules import CompressedBeliefs, Rule
+from cbl.rules import Rule
+from cbl.rules.names import with_operator
 from cbl.simulate import Simulation, Stop
 from cbl.simulate.stop import with_defaults
 from cbl.study.jobs import Job, Search, Trial
@@ -57,7 +58,8 @@ def sweep(
 
     Args:
         network: A `Network`, a label or a file.
-        rule: A `Rule`, or an operator or its label for the paper's rule.
+        rule: A `Rule`, or an operator or its label for the paper's rule; for `RobustBeliefs`, if
+            any network's links fail.
         problem: A problem or a file. Without one it is random.
         family: "close" (`Problem.random`) or "planted".
         hypotheses, signals, gap, problem_seed: Of the random problem.
@@ -107,7 +109,7 @@ def sweep(
     else:
         problems = [_problem(each) for each in _listed("problem", problem)]
     networks = [Network.parse(str(n)) if not isinstance(n, Network) else n for n in axes["network"]]
-    rules = [_rule(each) for each in axes["rule"]]
+    rules = [_rule(each, networks) for each in axes["rule"]]
     combinations = itertools.product(networks, problems, rules)
     given = jobs = [Job(n, p, r, stop, options=options) for n, p, r in combinations]
     measured = [whole("a seed", seed, least=0) for seed in axes["seeds"]]
@@ -123,6 +125,8 @@ def sweep(
     )
     for name in ("network", "rule"):
         table[name] = _distinct_labels([getattr(job, name) for job in given for _ in measured])
+    if any(each.outages.loss for each in networks):
+        table.insert(1, "loss", [job.network.outages.loss for job in given for _ in measured])
     return table
 
 
@@ -212,9 +216,9 @@ def _listed(name: str, value: Any) -> Sequence[Any]:
     return values
 
 
-def _rule(given: Any) -> Rule:
+def _rule(given: Any, networks: Sequence[Network]) -> Rule:
     given = compress.parse(given) if isinstance(given, str) else given
-    return CompressedBeliefs(given) if isinstance(given, Operator) else given
+    return with_operator(given, *networks) if isinstance(given, Operator) else given
 
 
 def _problem(given: Any) -> BaseProblem:

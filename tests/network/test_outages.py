@@ -6,7 +6,7 @@ import pytest
 from digraphs import in_turn, ring
 
 from cbl import Network
-from cbl.network.live import LiveLinks
+from cbl.kernel.links import LiveLinks
 
 TORUS = Network.torus(16)
 

@@ -1,4 +1,4 @@
-"""An agent's state in a file: NPZ, with a JSON header and two arrays, and no pickle."""
+"""An agent's state in a file: NPZ, with a JSON header and three arrays, and no pickle."""
 
 import json
 import zipfile
@@ -11,8 +11,8 @@ import numpy as np
 
 from cbl.files.atomic import replacing
 
-FORMAT, VERSION = "cbl-agent", 1
-_ARRAYS = ("state", "evidence")
+FORMAT, VERSION = "cbl-agent", 2
+_ARRAYS = ("state", "evidence", "copies")
 _DAMAGE = ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error
 
 
@@ -27,8 +27,10 @@ class Saved:
     sent: list[bytes]  # its latest frames
     held: list[bytes]  # neighbours' frames that no step has used yet, each sender's in order
     histories: list[int]  # of the latest frame from each agent in its row of A, by rising number
+    used: list[int]  # the serial of the latest frame that a step has used, for each neighbour
     state: np.ndarray  # [slot, hypothesis]
     evidence: np.ndarray  # the sum of the log-likelihoods that no step has used yet
+    copies: np.ndarray  # [neighbour, row, hypothesis], or empty if the rule keeps none
 
     def write(self, path: str | Path) -> None:
         header: dict[str, Any] = {"format": FORMAT, "version": VERSION} | asdict(self)
@@ -44,10 +46,14 @@ class Saved:
                 archive = np.lib.npyio.NpzFile(file)
                 header = json.loads(archive["header"].item())
                 kind, version = header.pop("format"), header.pop("version")
-                if (kind, version) == (FORMAT, VERSION):
+                if kind == FORMAT and version in (1, VERSION):
                     for name in ("sent", "held"):
                         header[name] = [bytes.fromhex(frame) for frame in header[name]]
-                    return cls(**header | {name: archive[name] for name in _ARRAYS})
+                    if version == 1:  # its rules use every frame, and keep no copies
+                        header["used"] = [header["steps"]] * (len(header["histories"]) - 1)
+                        header["copies"] = np.zeros((0, 2, 0))
+                    arrays = {name: archive[name] for name in _ARRAYS if name not in header}
+                    return cls(**header | arrays)
             except (*_DAMAGE, OSError) as error:
                 raise ValueError(f"{path} is not a saved agent, or is damaged: {error}") from None
         raise ValueError(

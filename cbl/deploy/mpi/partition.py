@@ -1,32 +1,36 @@
 """Which rank computes which agents, and which of them have neighbours on another rank."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from cbl.network import Network
+from cbl.network.part import Part
+
 
 class Border(NamedTuple):
-    """What one rank sends to another, and it gets back the like: each message crosses once."""
+    """What one rank sends to another, which may be nothing. Each message crosses once."""
 
     rank: int
-    senders: np.ndarray  # this rank's agents with a neighbour there, by their places here
+    senders: np.ndarray  # this rank's agents with a link to there, by their places here
 
 
 class Region(NamedTuple):
     """One rank's part of the network."""
 
     agents: np.ndarray  # by rising number
-    weights: sparse.csr_array  # their rows of A; its columns are they, then each border's far side
+    part: Part  # its columns are they, and then each border's far side
     borders: list[Border]
 
 
 def owners(matrix: sparse.csr_array, ranks: int) -> np.ndarray:
     """A rank for each agent, in nearly equal shares with few links between them.
 
-    The network is cut in two, and so is each part. A cut follows the agents' own order or a
-    breadth-first one, whichever leaves fewer agents on the border.
+    The matrix must be symmetric. The network is cut in two, and so is each part. A cut follows
+    the agents' own order or a breadth-first one, whichever leaves fewer agents on the border.
     """
     n = matrix.shape[0]
     if ranks == 1:
@@ -46,17 +50,21 @@ def _exposed(matrix: sparse.csr_array, side: np.ndarray) -> int:
     return int(np.count_nonzero(np.where(side, matrix @ ~side, matrix @ side)))
 
 
-def region(matrix: sparse.csr_array, owner: np.ndarray, rank: int) -> Region:
-    agents = np.flatnonzero(owner == rank)
-    rows = matrix[agents]
-    near, far = np.arange(agents.size).repeat(np.diff(rows.indptr)), rows.indices
+def region(network: Network, owner: np.ndarray, rank: int) -> Region:
+    agents, (receivers, senders) = np.flatnonzero(owner == rank), network.ends
+    inward, outward = owner[receivers] == rank, owner[senders] == rank
+    heard, told, listeners = senders[inward], senders[outward], receivers[outward]
     borders, columns = [], [agents]
-    for other in np.setdiff1d(owner[far], rank).tolist():
-        crossing = owner[far] == other
-        borders.append(Border(other, np.unique(near[crossing])))
-        columns.append(np.unique(far[crossing]))
-    senders, slots = np.concatenate(columns), np.empty(owner.size, np.int64)
-    slots[senders] = np.arange(senders.size)
+    for other in np.setdiff1d(owner[np.r_[heard, listeners]], rank).tolist():
+        near = np.unique(told[owner[listeners] == other])
+        borders.append(Border(other, np.searchsorted(agents, near)))
+        columns.append(np.unique(heard[owner[heard] == other]))
+    numbers, slots = np.concatenate(columns), np.empty(owner.size, np.int64)
+    slots[numbers] = np.arange(numbers.size)
     # Each row keeps the order of its entries, so that sums round as they do in the simulator.
-    weights = sparse.csr_array((rows.data, slots[far], rows.indptr), (agents.size, senders.size))
-    return Region(agents, weights, borders)
+    rows, shape = network.matrix[agents], (agents.size, numbers.size)
+    weights = sparse.csr_array((rows.data, slots[rows.indices], rows.indptr), shape)
+    outages = network.outages
+    if outages.present is not None:
+        outages = replace(outages, present=outages.present[inward])
+    return Region(agents, Part(weights, numbers, network.degrees[agents], outages), borders)

@@ -77,11 +77,11 @@ def _scatter(setup: Setup, keywords: dict[str, Any]) -> tuple[Simulation, Networ
         raise ValueError(
             f"there are {ranks.size} ranks but only {network.agents} agents; each rank needs one"
         )
-    owner = partition.owners(network.matrix, ranks.size)
+    owner = partition.owners(network.matrix + network.matrix.T, ranks.size)
     if ranks.size == 1:
         return whole, network, owner
     for rank in (*range(1, ranks.size), 0):
-        region = partition.region(network.matrix, owner, rank)
+        region = partition.region(network, owner, rank)
         share = whole.share(region.agents)
         if rank:
             ranks.send(rank, (share, region))

@@ -22,7 +22,7 @@ class RankStepper(RowStepper):
 
     def __init__(self, share: Simulation, region: Region) -> None:
         rule = payloads.row_rule(share.rule)
-        super().__init__(rule, region.weights, share.problem.log_prior, share.keys)
+        super().__init__(rule, region.part, share.problem.log_prior, share.keys, share.seed)
         self.world, self.borders, self.status = world(), region.borders, share.status
         self.everyone, self.witness = share.settings["agents"], 0  # the rank that last missed
         if rule.operator.is_compiled:

@@ -19,6 +19,7 @@ class NoCommunication(ArrayRule):
     """
 
     label = "no communication"
+    needs_reliable_links = False
 
     def begin(self, network: Network, log_prior: np.ndarray) -> Step:
         return lambda G: (np.add(log_prior, G, out=log_prior), 0)

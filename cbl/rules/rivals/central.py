@@ -23,6 +23,7 @@ class CentralBayes(ArrayRule):
 
     label = "centralised Bayes"
     sums_evidence = True
+    needs_reliable_links = False
 
     def begin(self, network: Network, log_prior: np.ndarray) -> Step:
         total = log_prior.mean(axis=0)

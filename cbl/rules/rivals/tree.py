@@ -33,7 +33,7 @@ class SpanningTree(ArrayRule):
     """
 
     period: int = 200
-    sums_evidence = True
+    sums_evidence = needs_undirected_links = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "period", whole("period", self.period, most=LONGEST_PERIOD))

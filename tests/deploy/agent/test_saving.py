@@ -96,9 +96,9 @@ def test_another_agents_file_is_refused(path):
 def test_a_later_version_is_named(path):
     with np.load(path) as archive:
         arrays = dict(archive)
-    header = json.loads(arrays.pop("header").item()) | {"version": 2}
+    header = json.loads(arrays.pop("header").item()) | {"version": 3}
     np.savez(path, header=np.bytes_(json.dumps(header)), **arrays)
-    with pytest.raises(ValueError, match="version 2; this release reads cbl-agent up to version 1"):
+    with pytest.raises(ValueError, match="version 3; this release reads cbl-agent up to version 2"):
         built()[0].restore(path)
 
 

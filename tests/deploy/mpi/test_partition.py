@@ -1,6 +1,7 @@
 import networkx as nx
 import numpy as np
 import pytest
+from digraphs import chain
 
 import cbl
 from cbl.deploy.mpi import partition
@@ -12,16 +13,19 @@ def shuffled(network):
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3, 5, 12])
-def test_regions_add_up_to_the_network(ranks):
-    matrix = cbl.Network.erdos_renyi(12, 0.3).matrix
-    owner = partition.owners(matrix, ranks)
+@pytest.mark.parametrize(
+    "network", [cbl.Network.erdos_renyi(12, 0.3), cbl.Network.from_graph(chain(12))]
+)
+def test_regions_add_up_to_the_network(network, ranks):
+    matrix = network.matrix
+    owner = partition.owners(matrix + matrix.T, ranks)
     assert np.ptp(np.bincount(owner, minlength=ranks)) <= 1
-    regions = [partition.region(matrix, owner, rank) for rank in range(ranks)]
+    regions = [partition.region(network, owner, rank) for rank in range(ranks)]
     x = np.random.default_rng(0).random(12)
-    for rank, (agents, weights, borders) in enumerate(regions):
+    for rank, (agents, part, borders) in enumerate(regions):
         far = [regions[r].agents[dict(regions[r].borders)[rank]] for r, _ in borders]
         np.testing.assert_allclose(
-            weights @ x[np.concatenate([agents, *far])], (matrix @ x)[agents]
+            part.weights @ x[np.concatenate([agents, *far])], (matrix @ x)[agents]
         )
 
 
@@ -37,5 +41,5 @@ def test_regions_add_up_to_the_network(ranks):
 def test_neighbours_stay_together_whatever_the_order(network, ranks, most):
     matrix = shuffled(network)
     owner = partition.owners(matrix, ranks)
-    regions = [partition.region(matrix, owner, rank) for rank in range(ranks)]
+    regions = [partition.region(cbl.Network(matrix), owner, rank) for rank in range(ranks)]
     assert sum(border.senders.size for region in regions for border in region.borders) <= most
