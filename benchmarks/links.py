@@ -16,6 +16,7 @@ import cbl
 from benchmarks import baseline
 from benchmarks.timing import fastest, heading, row
 from cbl.compress import parse
+from cbl.simulate import Simulation
 
 N = 16
 _RING = [(i, (i + 1) % N) for i in range(N)]
@@ -54,6 +55,17 @@ OUTAGES = {
     "3 graphs, each held 5 rounds, loss 0.3": (3, 5, 0.3),
 }
 STRESS = list(product(GRAPHS, OUTAGES, ["top:2", "rand:2", "qsgd:2"]))
+ROUNDS = [
+    ("torus:100", "top:20", "planted", 3),
+    ("torus:100", "top:20", "close", 3),
+    ("torus:100", "rand:20", "planted", 3),
+    ("torus:100", "qsgd:2", "planted", 3),
+    ("er-log:100", "top:20", "planted", 3),
+    ("er-log:100", "top:20", "close", 1),
+    ("ring:100", "top:20", "planted", 3),
+    ("complete:100", "top:20", "planted", 1),
+    ("torus:100", "full", "planted", 3),
+]
 
 
 def unreliable(graph, turns, hold, *loss):
@@ -68,7 +80,7 @@ def slope_error(case, rounds=200_000):
     graph, outage, operator = STRESS[case]
     problem = cbl.Problem.random(N, 20, gap=0.1, seed=case)
     network, rule = unreliable(GRAPHS[graph], *OUTAGES[outage]), cbl.RobustBeliefs(parse(operator))
-    simulation = cbl.simulate.Simulation(problem, network, rule, seed=case)
+    simulation = Simulation(problem, network, rule, seed=case)
     marks = []
     for t in (rounds // 2, rounds):
         simulation.advance(t)
@@ -85,26 +97,23 @@ def stress():
         row(outage, str(own.size), f"{np.median(own):.1%}", f"{own.max():.1%}")
 
 
-def rounds(labels=("torus:100", "er-log:100", "complete:100", "ring:100"), seeds=range(3)):
-    heading("Network", "Operator", "Family", "Reliable", "At 30% loss", "Ratio", "Largest ratio")
-    families = cbl.Problem.planted, cbl.Problem.random
-    for label, operator, draw in product(labels, ["top:20", "qsgd:2"], families):
-        network, rule = cbl.Network.parse(label), cbl.RobustBeliefs(parse(operator))
-        reliable, lossy = (
-            np.array(
-                [
-                    cbl.run(
-                        draw(100, 400, seed=s), each, rule, until=1e-8, seed=s, threads=1
-                    ).rounds
-                    for s in seeds
-                ]
-            )
-            for each in (network, network.lossy(0.3))
-        )
-        means = (f"{geometric_mean(each.tolist()):,.0f}" for each in (reliable, lossy))
-        ratios = geometric_mean(lossy / reliable), max(lossy / reliable)
-        family = "planted" if draw == cbl.Problem.planted else "close"
-        row(label, operator, family, *means, *(f"{each:.2f}" for each in ratios))
+def rounds_to_learn(label, operator, family, seed):
+    """On reliable links, and at 30% loss."""
+    problem = {"planted": cbl.Problem.planted, "close": cbl.Problem.random}[family]
+    problem, network = problem(100, 400, seed=seed), cbl.Network.parse(label)
+    rule = cbl.RobustBeliefs(parse(operator))
+    return [
+        cbl.run(problem, each, rule, until=1e-8, seed=seed, threads=1, progress=False).rounds
+        for each in (network, network.lossy(0.3))
+    ]
+
+
+def rounds():
+    heading("Network", "Operator", "Family", "Problems", "Reliable", "30% loss", "Largest ratio")
+    for *setting, count in ROUNDS:
+        found = np.array([rounds_to_learn(*setting, seed) for seed in range(count)])
+        means = (f"{geometric_mean(each):,.0f}" for each in found.T.tolist())
+        row(*setting, str(count), *means, f"{max(found[:, 1] / found[:, 0]):.2f}")
 
 
 def numpy_run(problem, network, rule, table, signals):

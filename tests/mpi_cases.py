@@ -8,6 +8,7 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
+from digraphs import chain, in_turn, random, ring
 from real_agents import RULES, RandomHalf, setting, signals, unstable
 from scipy import stats
 
@@ -42,6 +43,7 @@ def one_sided():
 SHUFFLED = nx.Graph()
 SHUFFLED.add_nodes_from(np.random.default_rng(0).permutation(30).tolist())
 SHUFFLED.add_edges_from(nx.path_graph(30).edges)
+RMS, ROBUST = cbl.CompressedBeliefs(cbl.RMSQuantiser()), cbl.RobustBeliefs(cbl.TopK(4))
 QUICK = cbl.CompressedBeliefs(cbl.TopK(9))
 
 RUNS = {name: (usual(rule), {"rounds": 62, "seed": 4}) for name, rule in RULES.items()} | {
@@ -64,6 +66,13 @@ RUNS = {name: (usual(rule), {"rounds": 62, "seed": 4}) for name, rule in RULES.i
     "one-sided": (one_sided, {}),
     "complete": (on(cbl.Network.complete(6)), {"rounds": 50}),
     "three agents": (on(cbl.Network.path(3)), {"rounds": 50}),
+    "directed": (on(cbl.Network.from_graph(ring(7)), RMS), {"rounds": 50}),
+    "lossy": (
+        on(cbl.Network.from_graph(chain(7)).lossy(0.3, 4), ROBUST),
+        {"rounds": 90, "seed": 2},
+    ),
+    "both ways": (on(setting()[1].lossy(0.3, symmetric=True), ROBUST), {"rounds": 90}),
+    "scheduled": (on(in_turn(random(7), 3, hold=2).lossy(0.1), ROBUST), {"rounds": 90}),
     "shuffled": (on(cbl.Network.from_graph(SHUFFLED)), {"rounds": 50}),
 }
 

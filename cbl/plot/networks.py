@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection
 from scipy import sparse
-from scipy.sparse.csgraph import shortest_path
+from scipy.sparse.csgraph import laplacian, shortest_path
+from scipy.spatial.distance import cdist
 
 from cbl.plot import style
 
@@ -14,6 +15,7 @@ MOST_NAMES = 250  # more would hide one another
 MOST_EDGES = 20_000  # likewise, where there are no positions
 MOST_LAID_OUT = 1000  # a layout's cost grows with the square of this
 MOST_PANELS = 6
+_LAYOUT_STEPS = 100
 
 
 def draw(
@@ -80,15 +82,22 @@ def _draw_names(axes: Any, points: np.ndarray, names: Sequence[Any]) -> None:
 
 
 def _layout(n: int, ends: np.ndarray) -> np.ndarray:
-    import networkx as nx
-
+    """Points whose distances are near the hops between them, by stress majorisation."""
     if n > MOST_LAID_OUT:
         raise ValueError(
             f"a network without positions is drawn for at most {MOST_LAID_OUT:,} agents, got {n:,}"
         )
-    nodes, links = nx.empty_graph(n), sparse.csr_array((np.ones(ends.shape[1]), ends), (n, n))
+    links = sparse.csr_array((np.ones(ends.shape[1]), ends), (n, n))
     if (links + links.T).nnz >= min(n * (n - 1), 2 * MOST_EDGES):  # no layout would show more
-        return np.array(list(nx.circular_layout(nodes).values()))
-    hops = shortest_path(links, directed=False, unweighted=True).tolist()
-    distances = {i: dict(enumerate(row)) for i, row in enumerate(hops)}
-    return np.array(list(nx.kamada_kawai_layout(nodes, distances).values()))
+        return np.exp(2j * np.pi * np.arange(n) / n).view(float).reshape(n, 2)
+    hops = shortest_path(links, directed=False, unweighted=True)
+    closeness, centring = np.divide(1, hops, where=hops > 0, out=0 * hops), np.eye(n) - 1 / n
+    # Classical scaling is the start. Noise parts the points that it lays on one another.
+    values, vectors = np.linalg.eigh(centring @ hops**2 @ centring / 2)
+    points = vectors[:, :2] * np.sqrt(abs(values[:2]))
+    points += np.random.default_rng(0).normal(scale=0.05, size=(n, 2))
+    inverse = np.linalg.inv(laplacian(closeness**2) + 1 / n)
+    for _ in range(_LAYOUT_STEPS):
+        pulls = closeness / (cdist(points, points) + 1e-9)
+        points = inverse @ (pulls.sum(axis=1)[:, None] * points - pulls @ points)
+    return points

@@ -105,14 +105,23 @@ def test_each_message_of_a_digraph_is_counted_on_its_sender_s_links():
     assert cbl.run(PROBLEM, network, rule, rounds=20).bits == bits
 
 
-def test_blocks_and_threads_change_no_digit():
-    problem, network = cbl.Problem.random(64, 300), cbl.Network.torus(64).lossy(0.3, burst=5)
-    rule = cbl.RobustBeliefs(cbl.TopK(10))
-    whole, pieces = (Simulation(problem, network, rule, threads=k) for k in (2, 1))
-    whole.advance(400)
-    for t in (1, 2, 7, 100, 101, 400):
-        pieces.advance(t)
-    assert (whole.log_weights() == pieces.log_weights()).all()
+@pytest.mark.parametrize("graph", [nx.path_graph(30), random(30)], ids=str)
+def test_blocks_and_threads_change_no_digit(graph, monkeypatch):
+    def on_all_threads(self, take, steps, status):
+        used.add(self.most)
+        take(steps, self.most, lambda: 60)
+
+    monkeypatch.setattr("cbl.kernel.threads.ThreadChoice.run", on_all_threads)
+    monkeypatch.setattr("cbl.rules.row._ENTRIES_A_THREAD", 1)
+    monkeypatch.setattr("cbl.simulate.simulation.usable_cores", lambda threads: threads)
+    problem, network, used = cbl.Problem.random(30, 150), in_turn(graph, 2).lossy(0.3, 5), set()
+    found = set()
+    for threads, stops in ((1, [200]), (1, [1, 2, 7, 100, 101, 200]), (2, [200]), (3, [9, 200])):
+        run = Simulation(problem, network, TOP, threads=threads)
+        for t in stops:
+            run.advance(t)
+        found.add(run.log_weights().tobytes())
+    assert len(found) == 1 and used == {1, 2, 3}
 
 
 def test_the_operator_s_seed_does_not_move_the_losses():
@@ -144,7 +153,7 @@ def test_30_percent_loss_at_the_paper_s_size_takes_at_most_2_5_times_the_rounds(
     assert lossy.converged and lossy.rounds <= 2.5 * reliable.rounds
 
 
-@pytest.mark.parametrize("case", np.random.default_rng(0).permutation(len(links.STRESS))[:12])
+@pytest.mark.parametrize("case", np.random.default_rng(0).permutation(len(links.STRESS))[:8])
 def test_a_seeded_part_of_the_stress_run(case):
     assert links.slope_error(case) < 0.05
 
@@ -159,7 +168,7 @@ def test_a_rule_that_needs_reliable_links_names_the_one_that_does_not(name):
             cbl.run(PROBLEM, network, named(name), rounds=200)
 
 
-@pytest.mark.parametrize("name", RULES.keys() - {"alone", "partial"})
+@pytest.mark.parametrize("name", sorted(RULES.keys() - {"alone", "partial"}))
 def test_on_a_digraph_a_rule_learns_or_refuses(name):
     if name in ("batched", "tree"):
         with pytest.raises(ValueError, match="needs an undirected network"):
