@@ -11,7 +11,7 @@ import numpy as np
 from .setting import Setting, first_round, geometric_sum
 
 _RATIO, _TILTS = math.sqrt(2), 28  # λ and b lie on grids of this ratio, and so then does λb
-_ROUNDING = 1e-9  # of the largest |R|: added to the evidence of every round
+_ROUNDING = 1e-9  # of the largest |G|: added to the evidence of every round
 _SHARE = 0.05  # of ρ, for the tail of Eq. 8 in Theorem C
 
 
@@ -29,7 +29,7 @@ class Chernoff:
 
     def __init__(self, setting: Setting, gamma: float) -> None:
         self.setting, self.h = setting, gamma * setting.eigenvalues
-        n = setting.n
+        n, self._rounding = setting.n, _ROUNDING * abs(setting.G).max()
         # From above 1 down to just above 1/n, which is where the entries of Bᵏ tend.
         self.levels = 1.03 / n * _RATIO ** np.arange(math.ceil(math.log(n, _RATIO)), -1, -1)
         # No λ far above this one has η > 0.
@@ -46,7 +46,7 @@ class Chernoff:
         slope = mean + np.log1p(self.setting.expected(np.expm1(exponents.clip(max=600)))) / u
         highest = R.max(axis=1)
         slope = np.where(u * (highest - mean) < 600, slope, highest)
-        return slope + _ROUNDING * abs(R).max(axis=(0, 1))
+        return slope + self._rounding
 
     def _level(self, k: np.ndarray) -> np.ndarray:
         """The lowest that no entry of Bᵏ exceeds. An even power is largest on its diagonal."""

@@ -19,6 +19,8 @@ _HOPELESS, _SURE = -3.5, 5.5  # standard deviations by which the worst log-ratio
 # These three are fitted: how soon a crossing is independent of the one before, for the first
 # crossing and for the last; and the model's own error, as a log, which widens the band.
 _FIRST_RENEWAL, _LAST_RENEWAL, _MODEL_ERROR = 3.0, 0.5, 0.07
+# Fitted too. A sawtooth is bounded, and beyond this period a Gaussian overstates its extremes.
+_LONG_PERIOD = 20
 
 
 class Noise(NamedTuple):
@@ -54,6 +56,7 @@ def top_k_noise(setting: Setting, gamma: float, k: int) -> Noise:
     z = np.exp(2j * np.pi * harmonics / period)
     drift = abs(setting.G_mean.mean(axis=0)).mean()
     power = (period**2 - 1) * abs(drift / (np.pi * harmonics) * h / (z - 1 + h)) ** 2
+    power *= min(1, math.sqrt(_LONG_PERIOD / period))
     variance, change = (setting.U**2 @ p.sum(axis=0) for p in (power, power * abs(z - 1) ** 2))
     return Noise(variance[:, None], change[:, None])
 
