@@ -9,15 +9,19 @@ from typing import Any, NamedTuple
 import pandas as pd
 from scipy import stats
 
-from cbl.compress import Full, Operator, TopK
+from cbl.analysis.arrays import as_arrays
+from cbl.analysis.predict import FEW_DRAWS, largest_validated_step, predicted
+from cbl.compress import Full, Operator, TopK, parse
 from cbl.network import Network
 from cbl.paper.presets import EPSILON, GAP, OMEGAS, SIGNALS, Preset
+from cbl.problem import Problem
 from cbl.problem.drawn import RandomProblem
 from cbl.rules import CompressedBeliefs, Rule
 from cbl.simulate import Stop
 from cbl.study.jobs import Job
 from cbl.study.scheduler import Scheduler
 from cbl.study.sweeping import TUNING_SEED, tabulate, trial, tuned
+from theory.prediction import Model
 
 FIRST_SEED = 1000  # the planted family was chosen on small seeds, so none of those is measured
 THIN = ("path", "ring")
@@ -161,6 +165,31 @@ def measured(
     """Tune the points and run them: a row for each run."""
     seeds = [range(FIRST_SEED, FIRST_SEED + point.setting.runs(size)) for point in points]
     return run(with_steps(points, size, scheduler, grid), seeds, scheduler, **options)
+
+
+def with_predictions(table: pd.DataFrame, problems: int) -> pd.DataFrame:
+    """Add `cbl.predict`'s median to each row of Fig. 3 or 4, as a mean over its first problems.
+
+    It is at the row's γ or, where that is beyond the validated range, at the largest γ within it.
+    """
+    rows = []
+    for (topology, n, m), cells in table.groupby(["topology", "agents", "hypotheses"]):
+        network, rules = _network(f"{topology}:{n}"), {}
+        for cell in cells.dropna(subset="gamma").itertuples():
+            rule = CompressedBeliefs(parse(cell.rule))
+            rules[cell.Index] = rule.at_step(
+                min(cell.gamma, largest_validated_step(rule, network, m))
+            )
+        for seed in range(FIRST_SEED, FIRST_SEED + problems):
+            problem = Problem.planted(n, m, SIGNALS, seed)
+            arrays = as_arrays(problem, network, CompressedBeliefs(Full()), "predict")
+            model = Model(arrays, EPSILON, lasting=False, draws=FEW_DRAWS)
+            for index, rule in rules.items():
+                found = predicted(model, network, rule, Stop(EPSILON, stay=1))
+                rows.append((index, found.gamma, found.rounds, found.bits))
+    columns = ["row", "predicted_gamma", "predicted_rounds", "predicted_bits"]
+    by_row = pd.DataFrame(rows, columns=columns, dtype=float).groupby("row")
+    return table.join(by_row.agg(dict(zip(columns[1:], ("first", "mean", "mean"), strict=True))))
 
 
 def counts(runs: pd.DataFrame) -> dict[str, int]:

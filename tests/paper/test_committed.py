@@ -8,7 +8,7 @@ import pytest
 
 import cbl
 from cbl.paper import empirical, experiment, figures, gallery
-from cbl.paper.figures import numbers
+from cbl.paper.figures import numbers, scaling
 from cbl.paper.presets import OMEGAS, STANDARD
 
 ROOT = Path(__file__).parents[2]
@@ -91,3 +91,19 @@ def test_the_readme_gives_the_measured_shares():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     shares = numbers.headline(gallery.read("numbers")).query("omega < 0.1").bits_ratio
     assert len(shares) == 4 and [x for x in shares if f"{x:.1%}" not in readme] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("fig3", "agents == 25"), ("fig4", "hypotheses == 100")]
+)
+def test_the_predictions_recompute_and_are_near_the_measurements(name, size):
+    table = gallery.read(name)
+    cells = table.query(f"topology == 'path' and {size}")
+    stored = cells.filter(like="predicted_")
+    again = experiment.with_predictions(cells.drop(columns=stored.columns), scaling.PREDICTED)
+    assert again[stored.columns].to_numpy() == pytest.approx(stored.to_numpy(), rel=0.02)
+    assert (stored.predicted_gamma < 0.99 * cells.gamma).any()
+    assert (abs(table.predicted_rounds / table.rounds - 1) < 0.2).mean() > 0.9
+    assert any(
+        line.get_linestyle() == ":" for line in figures.module(name).draw(table).axes[0].lines
+    )

@@ -3,6 +3,7 @@
 from typing import Any
 
 import pandas as pd
+from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from cbl import plot
@@ -10,12 +11,16 @@ from cbl.paper import experiment
 from cbl.paper.presets import PAPER, PAPER_SHARES, TOPOLOGIES, Preset, size_label
 from cbl.study.scheduler import Scheduler
 
+PREDICTED = 10  # problems
 METHOD = (
     "Mean rounds and bits until every agent's belief in every θ ∉ Θ* first falls below 1e-8, under "
     "the algorithm as printed and top_k with k = ωm, rounded. Each run is on a planted problem of "
     "its own, so the bars, which are 95% intervals, cover the draw of the problem. γ comes from a "
     "fine search on other problems. Open marks are full communication. A star is a share of bits "
-    "that the paper reports, applied to our full communication at n = 100."
+    "that the paper reports, applied to our full communication at n = 100. The lines are "
+    f"cbl.predict's medians, averaged over {PREDICTED} of the problems. That model is only "
+    "measured, and one of its constants was fitted on Fig. 3. Where the tuned γ is beyond its "
+    "validated range, the line is dotted, and is for the largest γ within it."
 )
 _MARKERS = "osD^v"
 _SHADES = ("#c9a227", "#35b779", "#21918c", "#3b528b", "#440154")  # ordered, also in grey
@@ -23,9 +28,8 @@ _SHADES = ("#c9a227", "#35b779", "#21918c", "#3b528b", "#440154")  # ordered, al
 
 def table(size: Preset, sizes: list[tuple[int, int]], **running: Any) -> pd.DataFrame:
     settings = [experiment.Setting(kind, n, m) for kind in TOPOLOGIES for n, m in sizes]
-    return experiment.summarised(
-        experiment.measured(experiment.top_k(settings), size, Scheduler(**running))
-    )
+    runs = experiment.measured(experiment.top_k(settings), size, Scheduler(**running))
+    return experiment.with_predictions(experiment.summarised(runs), min(size.runs, PREDICTED))
 
 
 def draw(table: pd.DataFrame, varied: str) -> plot.Picture:
@@ -39,14 +43,11 @@ def draw(table: pd.DataFrame, varied: str) -> plot.Picture:
             for axes, name in zip(column, ("rounds", "bits"), strict=True):
                 for j, (value, line) in enumerate(rows.groupby(varied)):
                     style = {"color": _SHADES[j % 5], "marker": _MARKERS[j % 5]}
-                    error_bars(
-                        axes,
-                        line[line.omega < 1],
-                        "omega",
-                        name,
-                        label=f"{letter} = {value:,}",
-                        **style,
-                    )
+                    if "predicted_rounds" in table:
+                        _prediction(axes, line, name, style["color"])
+                        style["linestyle"] = ""
+                    label = f"{letter} = {value:,}"
+                    error_bars(axes, line[line.omega < 1], "omega", name, label=label, **style)
                     error_bars(axes, line[line.omega == 1], "omega", name, mfc="white", **style)
                 axes.set(xscale="log", yscale="log")
                 axes.set_xticks(
@@ -57,6 +58,8 @@ def draw(table: pd.DataFrame, varied: str) -> plot.Picture:
                 plot.label_short_log_axis(axes)
             _mark_papers_shares(column[1], rows)
             column[1].set_xlabel("compression ratio ω")
+        if "predicted_rounds" in table:
+            _explain_lines(grid[0, 0], table)
         grid[0, 0].set_ylabel("rounds")
         grid[1, 0].set_ylabel("bits sent over the network")
         figure.legend(
@@ -66,6 +69,24 @@ def draw(table: pd.DataFrame, varied: str) -> plot.Picture:
             title=f"{table.family.iloc[0]} problems, {size_label(**{other: fixed})}",
         )
     return figure
+
+
+def _at_own_step(rows: pd.DataFrame) -> pd.Series:
+    return rows.predicted_gamma > rows.gamma * (1 - 1e-5)  # a table keeps six digits of the first
+
+
+def _prediction(axes: Any, rows: pd.DataFrame, name: str, colour: str) -> None:
+    values = rows[f"predicted_{name}"]
+    axes.plot(rows.omega, values, ":", color=colour, linewidth=0.8)
+    axes.plot(rows.omega, values.where(_at_own_step(rows)), color=colour, linewidth=0.8)
+
+
+def _explain_lines(axes: Any, table: pd.DataFrame) -> None:
+    texts: dict[Any, str] = {"-": "predicted"}
+    if not _at_own_step(table).all():
+        texts[":"] = "predicted at the largest\nvalidated γ, below the run's"
+    lines = [Line2D([], [], linestyle=dash, color=plot.GREY, linewidth=0.8) for dash in texts]
+    axes.legend(lines, texts.values(), loc="upper right", fontsize=6, handlelength=1.5)
 
 
 def sample(rows: pd.DataFrame) -> str:
