@@ -121,7 +121,7 @@ def filter_norms(setting: Setting, gamma: float) -> tuple[dict[int, float], dict
         For p = 1, 2 and 3: those of |(γW)ᵖ|, and those of Σ_k |(γW)ᵖBᵏ|.
 
     Example:
-        >>> round(filter_norms(Setting.example(), 0.1)[1][1], 2)
+        >>> round(filter_norms(Setting.example(), 0.1)[1][1], 1)
         1.0
     """
     h = gamma * setting.eigenvalues

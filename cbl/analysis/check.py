@@ -15,7 +15,7 @@ from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.progress import Progress
 from cbl.rules import CompressedBeliefs, Rule
-from cbl.rules.base import checked_rule
+from cbl.rules.base import checked_rule, suited
 from cbl.simulate import DivergenceError, stability, trace
 from cbl.simulate.matching import matched
 from theory import identities, trajectory
@@ -103,17 +103,15 @@ def check(
         >>> cbl.check(problem, network, rule, rounds=20)["omega"].status
         'satisfied'
     """
-    checked_rule(rule)
     rounds, rho, seed = measuring.checked(rounds, rho, seed)
-    resolved = rule.resolved(matched(problem, network)[0], network)
+    in_order, _ = matched(problem, network)
+    resolved = suited(checked_rule(rule), network).resolved(in_order, network)
     other = measuring.outside_model(network) or measuring.departure(rule)
     m, outside = problem.hypotheses, measuring.outside_assumptions(problem)
 
     offers: list[np.ndarray] = []
     divergence = None
-    if not network.reliable:
-        exact = _no_identities("it needs every message to arrive")
-    elif not isinstance(rule, CompressedBeliefs) or rule.normalise:
+    if not isinstance(rule, CompressedBeliefs) or rule.normalise:
         exact = _no_identities("it is an identity of the paper's rule")
     elif not problem.has_truth and observations is None:
         exact = _no_identities("there is no truth to draw from: pass observations")

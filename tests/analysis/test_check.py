@@ -155,3 +155,19 @@ def test_the_command_loads_a_users_operator(cli, tmp_path, monkeypatch):
     ]:
         code, _, err = cli("check", *SMALL, "--operator", *arguments)
         assert code == 2 and message in err
+
+
+def test_beyond_the_papers_networks_it_checks_what_still_holds():
+    cycle = cbl.Network.from_matrix((np.eye(6) + np.roll(np.eye(6), 1, axis=1)) / 2)
+    problem, lossy = cbl.Problem.random(6, 10), cbl.Network.ring(6).lossy(0.2)
+    papers, robust = cbl.CompressedBeliefs(cbl.TopK(2)), cbl.RobustBeliefs(cbl.TopK(2))
+    for network, rule in ((cycle, papers), (cycle, robust), (lossy, robust)):
+        found = cbl.check(problem, network, rule, rounds=20)
+        reason = "directed" if network.directed else "links fail"
+        assert (found["identity-recursion"].status == "satisfied") == (rule is papers)
+        assert found["omega"].status == "satisfied" and reason in found["lemma-1"].detail
+        assert found["step-size"].status == "not applicable"
+        with pytest.raises(ValueError, match=reason):
+            cbl.bounds(problem, network, rule)
+    with pytest.raises(ValueError, match="use RobustBeliefs"):
+        cbl.check(problem, lossy, papers)
