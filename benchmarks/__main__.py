@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-PARTS = ("kernel", "machines", "scaling", "interfaces", "files")
+PARTS = ("kernel", "machines", "scaling", "interfaces", "files", "robustness")
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     sys.exit(f"unknown part {min(unknown)!r}; choose from {', '.join(PARTS)}")

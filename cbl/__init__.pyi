@@ -22,13 +22,15 @@ from .problem import Problem as Problem
 from .problem import read_observations as read_observations
 from .rules import ArrayRule as ArrayRule
 from .rules import BatchedGossip as BatchedGossip
+from .rules import ClippedBeliefs as ClippedBeliefs
 from .rules import CompressedBeliefs as CompressedBeliefs
 from .rules import LogLinear as LogLinear
+from .rules import RobustBeliefs as RobustBeliefs
 from .rules import Round as Round
 from .rules import Rule as Rule
+from .rules import ShortlistGossip as ShortlistGossip
+from .rules import SocialSampling as SocialSampling
 from .rules import rivals as rivals
-from .rules.robust import RobustBeliefs as RobustBeliefs
-from .rules.shortlist import ShortlistGossip as ShortlistGossip
 from .simulate import DivergenceError as DivergenceError
 from .simulate import Result as Result
 from .simulate import replay as replay

@@ -49,6 +49,7 @@ RANDOM_PROBLEM = {
     "signals": Option(int, "Signals an agent, for a random problem. [default: 20]"),
     "gap": Option(float, "C₁, for a close problem. [default: 0.025]"),
 }
+CHANGES = {"then": Option(list[str], "HYPOTHESIS@ROUND,...: after that round it is the truth.")}
 # Each goes to the rule's field of that name, and `compress` to its `operator`.
 RULE = {
     "compress": Option(str, f"{OPERATOR_FORMS}. [default: top:5%]"),
@@ -62,6 +63,9 @@ RULE = {
     ),
     "period": Option(int, "Send one message for this many rounds."),
     "centre": Option(bool, "Centre each row of log-likelihoods."),
+    "forget": Option(float, "Discount old evidence by this share in each round."),
+    "clip": Option(float, "The most that a neighbour can pull an entry, for the rule clipped."),
+    "weight": Option(float, "Δ, what naming a hypothesis adds to it, for the rule sampling."),
     "normalise": Option(bool, "Normalise beliefs in place every round."),
 }
 RECORDING = {
@@ -86,6 +90,7 @@ RUN = {
         "true, false or N. End with silent rounds, until every agent leads with the hypothesis of "
         "the pooled evidence; or with N of them. [default: true with --observations]",
     ),
+    "stubborn": Option(list[str], "AGENT=HYPOTHESIS,...: each keeps a belief of 0.99 in that one."),
     "threads": Option(int, "The most for one run. [default: the cores; in a sweep, 1]"),
     "record_every": Option(int, "Rounds between the history's first points. [default: 32]"),
 }

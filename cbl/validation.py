@@ -29,6 +29,14 @@ def fraction(name: str, value: Any, include_one: bool = True) -> float:
     return float(value)
 
 
+def positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not (
+        isinstance(value, numbers.Real) and 0 < float(value) < np.inf
+    ):
+        raise ValueError(f"{name} must be a positive number, got {value!r}")
+    return float(value)
+
+
 def real_array(name: str, value: Any, *axes: str) -> np.ndarray:
     """The value as a float64 array with these axes."""
     layout = f"[{', '.join(axes)}]"

@@ -15,7 +15,9 @@ import theory
 
 METHODS = {
     "Network": [name for name in vars(cbl.Network) if not name.startswith("_")],
-    "Problem": re.findall(r"\w+", "random planted read from_samples save assuming observe without"),
+    "Problem": re.findall(
+        r"\w+", "random planted read from_samples save assuming observe without then"
+    ),
     "Operator": ["__call__", "encode", "decode"],
     "Result": [name for name in vars(cbl.Result) if not name.startswith("_")],
     "Agent": [name for name in vars(cbl.Agent) if not name.startswith("_")],

@@ -6,6 +6,7 @@ from . import identities as identities
 from . import inequalities as inequalities
 from . import prediction as prediction
 from . import rand_k as rand_k
+from . import robustness as robustness
 from . import spectra as spectra
 from . import symbolic as symbolic
 from . import trajectory as trajectory

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 import typer
 
 from cbl.options import (
+    CHANGES,
     LOSS,
     NETWORK_FILE,
     PROBLEM_FILE,
@@ -33,6 +34,7 @@ SETTING = {
     **LOSS,
     **RANDOM_PROBLEM,
     **PROBLEM_FILE,
+    **CHANGES,
     "rule": Option(
         str,
         f"{', '.join(RULES)}: see docs/rules.md. "
@@ -84,14 +86,17 @@ def _value(kind: Any, text: Any) -> Any:
 
 def setting_from(given: dict[str, Any]) -> tuple["Problem", "Network"]:
     from cbl import Problem
+    from cbl.problem.changing import with_changes
     from cbl.problem.drawn import RandomProblem
 
     network = _network_from(given)
     if "problem" not in given:
         drawn = RandomProblem(seed=given.get("seed", 0), **among(RANDOM_PROBLEM, given))
-        return drawn.drawn(network.agents), network
-    how: dict[str, Any] = {"rescale": "rescale" in given, "encoding": given.get("encoding")}
-    return Problem.read(given["problem"], **how).without(network.dropped), network
+        problem = drawn.drawn(network.agents)
+    else:
+        how: dict[str, Any] = {"rescale": "rescale" in given, "encoding": given.get("encoding")}
+        problem = Problem.read(given["problem"], **how).without(network.dropped)
+    return with_changes(problem, given.get("then", ())), network
 
 
 def _network_from(given: dict[str, Any]) -> "Network":

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cbl.kernel.jit import compiled, helper
-from cbl.kernel.streams import FAILURES, agent_keys, round_key, uniform
+from cbl.kernel.lanes import aligned_zeros, padded
+from cbl.kernel.streams import FAILURES, REFRESHES, agent_keys, round_key, uniform
+from cbl.validation import fits_in_memory
 
 
 class LiveLinks(NamedTuple):
@@ -44,6 +46,25 @@ class Links(NamedTuple):
     copies: np.ndarray  # [link, row, hypothesis]: the receiver's, of rows of the sender's state
     refreshes: np.ndarray  # [sender, row, entry]: entries of those rows, sent with its message
     keys: np.ndarray  # of the public stream that picks each sender's entries
+
+    @classmethod
+    def of(cls, part: Any, m: int, seed: int, copies: int, refresh: int = 0) -> Self:
+        """For a `cbl.network.part.Part`, with this many copied rows and refreshed entries."""
+        entries = part.weights.tocoo()
+        between = entries.row != entries.col
+        ends, n = np.array(entries.coords, np.int64)[:, between], entries.shape[0]
+        fits_in_memory(
+            f"copies for {ends.shape[1]:,} links", 8 * copies * ends.shape[1] * padded(m)
+        )
+        return cls(
+            np.searchsorted(ends[0], np.arange(n + 1)),
+            ends[1].copy(),
+            entries.data[between],
+            LiveLinks.of(part.outages, part.numbers[ends], seed),
+            aligned_zeros(ends.shape[1], copies, padded(m)),
+            np.zeros((part.numbers.size, 2, refresh)),
+            round_key(agent_keys(seed, REFRESHES, 1)[0], part.numbers),
+        )
 
 
 # For the rules that keep nothing for a link. Every rule's step must take the same types.

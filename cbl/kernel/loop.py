@@ -16,6 +16,14 @@ SEND, UPDATE = range(2)  # the halves of a step; other threads' messages come be
 _CACHED = 2**18  # entries of state; with more, the start of each row is asked for in advance
 
 
+class Held(NamedTuple):
+    """After step t, a stubborn agent i has log μ = rows[t − first, places[i]], or the last such."""
+
+    places: np.ndarray  # −1 for the other agents
+    rows: np.ndarray
+    first: int
+
+
 class Agents(NamedTuple):
     """What a rule's row functions work on: the agents that one process computes."""
 
@@ -28,6 +36,7 @@ class Agents(NamedTuple):
     mask: np.ndarray  # 0 at each hypothesis, and −∞ in the padding
     scratch: np.ndarray  # this thread's
     settling: bool  # every agent knows that no more evidence will come
+    held: Held
 
 
 class Senders(NamedTuple):
@@ -50,7 +59,7 @@ class Block(NamedTuple):
 
 
 @cache
-def stepping(offer: Any, update: Any, scattered: int) -> Any:
+def stepping(offer: Any, update: Any, belief_slots: tuple[int, int]) -> Any:
     """A rule's compiled step, from its two row functions.
 
     offer(agents, i, t, G) names the slot that agent i compresses in step t. It must be idempotent,
@@ -58,8 +67,9 @@ def stepping(offer: Any, update: Any, scattered: int) -> Any:
 
     update(agents, i, t, G, next_G) takes in the messages of step t. It must change agent i's
     state and links alone, and read no other's. It may prefetch next_G, the next agent's evidence.
-    `scattered` is a slot that it touches only where the agent's own message has entries.
+    Where an agent's message has entries, the second of the `belief_slots` is prefetched.
     """
+    own, scattered = belief_slots
 
     @helper
     def send(agents: Agents, senders: Senders, j: int, t: int, G: Any) -> None:
@@ -102,9 +112,19 @@ def stepping(offer: Any, update: Any, scattered: int) -> Any:
                 _fetch_start(rows[index[min(following + np.uint64(1), last)]])
             bits += senders.degrees[i] * (np.int64(senders.metadata[i, BITS]) + senders.added_bits)
             update(agents, i, t, rows[index[i]], rows[index[following]])
+            if agents.held.rows.size and agents.held.places[i] >= 0:
+                _hold(agents.held, i, t, agents.state[i, own], agents.state[i, scattered])
         return bits
 
     return step
+
+
+@helper
+def _hold(held: Held, i: int, t: int, first: np.ndarray, second: np.ndarray) -> None:
+    """Make first + second the belief that is held."""
+    row = held.rows[min(t - held.first, len(held.rows) - 1), held.places[i]]
+    for v in range(row.size):
+        first[v] = row[v] - second[v]
 
 
 @helper

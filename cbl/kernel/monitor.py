@@ -18,7 +18,7 @@ _WARM_UP = 4  # the first points are recorded at steps 0, 1, 2 and 4, whatever t
 STATUS = np.dtype(
     [
         *[(name, np.int64) for name in ("outcome", "step", "bits", "points", "stride")],
-        *[(name, np.int64) for name in ("met_since", "criterion")],
+        *[(name, np.int64) for name in ("met_since", "criterion", "origin", "everyone")],
         *[(name, np.float64) for name in ("target", "stay", "prior_peak", "step_peak", "blow_up")],
     ],
     align=True,
@@ -49,6 +49,7 @@ def _terms(beliefs: LogBeliefs, i: int) -> tuple[np.ndarray, np.ndarray]:
 class Monitor(NamedTuple):
     status: np.ndarray
     history: np.ndarray
+    counted: np.ndarray  # false at each stubborn agent
     optimal: np.ndarray
     rivals: np.ndarray  # 0 at each θ ∉ Θ*, and −∞ elsewhere
     sides: np.ndarray  # two such masks: of the leaders, and of the other hypotheses
@@ -56,16 +57,24 @@ class Monitor(NamedTuple):
     witness: np.ndarray  # the agent that last missed the target
 
     @classmethod
-    def create(cls, m: int, optimal: np.ndarray, **settings: float) -> "Monitor":
-        """Settings are fields of STATUS. A target of 0 never stops, a stride of 0 never records."""
+    def create(cls, m: int, counted: np.ndarray, **settings: float) -> "Monitor":
+        """Settings are fields of STATUS. A stride of 0 never records."""
         status = np.zeros(1, STATUS)
-        for name, value in {"met_since": -1, **settings}.items():
+        for name, value in {"everyone": counted.sum(), **settings}.items():
             status[name] = value
-        rivals, scratch = workspace(m)
-        rivals[optimal] = -np.inf
-        history = np.zeros(HISTORY_POINTS + _WARM_UP + 1, POINT)
-        sides, witness = np.zeros((2, rivals.size)), np.zeros(1, np.int64)
-        return cls(status, history, optimal.astype(np.uint32), rivals, sides, scratch, witness)
+        history, (mask, scratch) = np.zeros(HISTORY_POINTS + _WARM_UP + 1, POINT), workspace(m)
+        sides, witness = np.zeros((2, mask.size)), np.zeros(1, np.int64)
+        return cls(status, history, counted, scratch[:0], mask, sides, scratch, witness)
+
+    def following(self, optimal: np.ndarray, m: int) -> "Monitor":
+        """From now on this is Θ*, and `stay` counts from here."""
+        rivals, _ = workspace(m)
+        rivals[optimal], self.status["origin"] = -np.inf, self.status["step"]
+        return self._replace(optimal=optimal.astype(np.uint32), rivals=rivals)
+
+    def await_error(self, criterion: int, target: float, stay: float) -> None:
+        """From now on, stop when the error stays below the target; never, if that is 0."""
+        self.status[["criterion", "target", "stay", "met_since"]] = criterion, target, stay, -1
 
     def for_thread(self) -> "Monitor":
         """A copy for `part_error`, which shares no cache line that is written."""
@@ -83,7 +92,7 @@ class Monitor(NamedTuple):
         self.sides[:] = -np.inf
         self.sides[1, :m] = 0
         self.sides[:, leaders] = [[0], [-np.inf]]
-        self.status[["criterion", "target", "stay", "met_since"]] = ODDS, 1, 1, -1
+        self.await_error(ODDS, 1, 1)
 
 
 @subroutine
@@ -123,36 +132,39 @@ def _own_error(monitor: Monitor, beliefs: LogBeliefs, i: int, allowance: float) 
 
 
 @subroutine
-def part_error(monitor: Monitor, beliefs: LogBeliefs, start: int, end: int, everyone: int) -> float:
+def part_error(monitor: Monitor, beliefs: LogBeliefs, start: int, end: int) -> float:
     """Some agents' share of the error: the target is met if all the shares sum to less.
 
     It begins with the agent that failed last time, so that most rounds read a single row.
     """
     status, witness = monitor.status[0], monitor.witness
     averaged, total, largest = status.criterion == DISTANCE, 0.0, 0.0
-    allowance = status.target * everyone if averaged else status.target
+    allowance = status.target * status.everyone if averaged else status.target
     i = witness[0] if start <= witness[0] < end else start
     for _ in range(end - start if allowance else 0):
-        own = _own_error(monitor, beliefs, i, allowance)
+        own = _own_error(monitor, beliefs, i, allowance) if monitor.counted[i] else 0.0
         if own > largest:
             largest, witness[0] = own, i
         total += own
         if not (total if averaged else own) < allowance:
             return np.inf
         i = i + 1 if i + 1 < end else start
-    return total / everyone if averaged else 0.0
+    return total / status.everyone if averaged else 0.0
 
 
 @subroutine
 def _record(monitor: Monitor, beliefs: LogBeliefs) -> None:
-    status, n = monitor.status[0], len(beliefs.state)
+    status, n = monitor.status[0], monitor.counted.sum()
     point = monitor.history[status.points]
     point.step, point.bits = status.step, status.bits
     point.error, point.confidence, point.log_worst = 0.0, 0.0, -np.inf
     limit = status.blow_up * (1 + status.prior_peak + status.step * status.step_peak)
-    for i in range(n):
+    point.belief = np.nan
+    for i in range(len(beliefs.state)):
+        if not monitor.counted[i]:
+            continue
         belief, distance, log_worst, confidence, top = _summary(monitor, beliefs, i)
-        if i == 0:
+        if np.isnan(point.belief):
             point.belief = belief
         point.error += distance / n
         point.confidence += confidence / n
@@ -186,7 +198,7 @@ def _judge(monitor: Monitor, beliefs: LogBeliefs, met: bool) -> bool:
     else:
         if status.met_since < 0:
             status.met_since, status.outcome = status.step, CROSSED
-        if status.step >= status.stay * status.met_since:
+        if status.step - status.origin >= status.stay * (status.met_since - status.origin):
             status.outcome = CONVERGED
     known = status.points and monitor.history[status.points - 1].step == status.step
     if status.stride and _due(status.step, status.stride) and not known:
@@ -201,9 +213,7 @@ def _judge(monitor: Monitor, beliefs: LogBeliefs, met: bool) -> bool:
 def watch(monitor: Monitor, beliefs: LogBeliefs) -> bool:
     """Look at the state as it stands. Returns whether the steps must pause or end."""
     n = len(beliefs.state)
-    return _judge(
-        monitor, beliefs, part_error(monitor, beliefs, 0, n, n) < monitor.status[0].target
-    )
+    return _judge(monitor, beliefs, part_error(monitor, beliefs, 0, n) < monitor.status[0].target)
 
 
 @helper
@@ -216,9 +226,9 @@ def judge_parts(monitor: Monitor, beliefs: LogBeliefs, errors: np.ndarray) -> bo
 
 
 @compiled
-def error(monitor: Monitor, beliefs: LogBeliefs, everyone: int) -> float:
+def error(monitor: Monitor, beliefs: LogBeliefs) -> float:
     """The first half of `watch`, for agents who are only some of a network's."""
-    return part_error(monitor, beliefs, 0, len(beliefs.state), everyone)
+    return part_error(monitor, beliefs, 0, len(beliefs.state))
 
 
 @compiled

@@ -37,6 +37,26 @@ def add_both(
 
 
 @helper
+def add_clipped(
+    target: np.ndarray, weight: float, row: np.ndarray, other: np.ndarray, limit: float
+) -> None:
+    """target += weight * clip(row − other, −limit, limit)"""
+    weights, high, low = v.splat(weight), v.splat(limit), v.splat(-limit)
+    for j in range(0, target.size, LANES):
+        x = v.larger(low, v.subtract(v.load(row, j), v.load(other, j)))
+        step = v.multiply(weights, v.if_at_least(x, high, high, x))
+        v.store(target, j, v.add(v.load(target, j), step))
+
+
+@helper
+def scale(rows: np.ndarray, factor: float) -> None:
+    """rows *= factor"""
+    for k in range(len(rows)):
+        for j in range(0, rows.shape[1], LANES):
+            v.store(rows[k], j, v.multiply(v.load(rows[k], j), v.splat(factor)))
+
+
+@helper
 def move(source: np.ndarray, target: np.ndarray, row: np.ndarray) -> None:
     """source −= row and target += row"""
     for block in range(blocks(target.size)):

@@ -1,4 +1,4 @@
-"""Normalising one agent's log-beliefs, held as the sum of two rows."""
+"""Normalising one agent's log-beliefs, held as the sum of two rows; and sampling from them."""
 
 import numpy as np
 
@@ -61,6 +61,30 @@ def log_sum_exp(
 ) -> float:
     top = masked_max(first, second, mask)
     return top + np.log(masked_sums(first, second, mask, top, scratch)[0])
+
+
+@helper
+def draw_index(x: np.ndarray, m: int, u: float, positions: np.ndarray, sums: np.ndarray) -> int:
+    """The first index at which softmax(x[:m]) sums to more than u. The rest is scratch space."""
+    peaks, whole = v.splat(-np.inf), m >> 3 << 3
+    for j in range(0, whole, LANES):
+        peaks = v.larger(v.load(x, j), peaks)
+    top = v.largest(peaks)
+    for j in range(whole, m):
+        top = max(top, x[j])
+    # The few largest terms nearly always decide it, whatever the others add up to.
+    for depth, others in ((12.0, m * np.exp(-12.0)), (_NEGLIGIBLE, 0.0)):
+        count, total, before = 0, 0.0, 0.0
+        for j in range(0, m, LANES):
+            relevant = v.at_least(v.load(x, j), v.splat(top - depth))
+            count = append_positions(positions, count, relevant & ((1 << min(m - j, LANES)) - 1), j)
+        for k in range(count):
+            sums[k] = total = total + np.exp(x[positions[k]] - top)
+        for k in range(count):
+            if before + others <= u * total < sums[k] - others:
+                return positions[k]
+            before = sums[k]
+    return 0  # x holds NaN, and the monitor will say so
 
 
 @helper

@@ -57,7 +57,7 @@ def _watched_steps(
 ) -> None:
     """One thread's part of the block's steps. Thread 0 judges each, while the others send."""
     status, parts = monitor.status[0], agents.wiring.parts
-    first, n = status.step, len(agents.state)
+    first = status.step
     for s in range(len(block.index)):
         call_at(step, (agents, senders, block, (s, first + s, thread, SEND)))
         if not _barrier(shared, thread) or shared[0, PAUSE]:
@@ -65,7 +65,7 @@ def _watched_steps(
         shared[thread, BITS] = call_at(
             step, (agents, senders, block, (s, first + s, thread, UPDATE))
         )
-        shared[thread, ERROR] = part_error(monitor, beliefs, parts[thread], parts[thread + 1], n)
+        shared[thread, ERROR] = part_error(monitor, beliefs, parts[thread], parts[thread + 1])
         if not _barrier(shared, thread):
             return
         if thread == 0:

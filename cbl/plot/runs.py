@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from cbl.plot.style import BELIEF_SHADES, OPERATORS, Picture, escaped, panels, short_name
+from cbl.plot.style import BELIEF_SHADES, GREY, OPERATORS, Picture, escaped, panels, short_name
 
 _MOST_TICKS, _MOST_HYPOTHESES = 60, 8
 
 
-def history(curves: Mapping[str, np.ndarray], label: str) -> Picture:
+def history(curves: Mapping[str, np.ndarray], label: str, changes: Sequence[int]) -> Picture:
     """Belief by round and error by bits or, where no truth is known, confidence by both."""
     known = "error" in curves
     style = OPERATORS.get(label, {})
     with panels(1, 2) as (figure, ((left, right),)):
         left.plot(curves["round"], curves["belief" if known else "confidence"], **style)
+        for at in changes:
+            left.axvline(at, color=GREY, linestyle=":", linewidth=0.8)
         confidence = "largest belief, mean over agents"
         left.set(xlabel="round", ylim=(-0.03, 1.03))
         left.set_ylabel("first agent's belief in Θ*" if known else confidence)
@@ -31,14 +33,20 @@ def history(curves: Mapping[str, np.ndarray], label: str) -> Picture:
 def history_and_beliefs(
     curves: Mapping[str, np.ndarray],
     label: str,
+    changes: Sequence[int],
     beliefs: np.ndarray,
     agents: Sequence[Any],
     hypotheses: Sequence[Any],
+    honest: np.ndarray,
 ) -> Picture:
     """`history`, and under it each agent's final belief in the leading hypotheses."""
-    leading = np.argsort(-beliefs.mean(axis=0), kind="stable")[:_MOST_HYPOTHESES]
+    leading = np.argsort(-beliefs[honest].mean(axis=0), kind="stable")[:_MOST_HYPOTHESES]
     ticks = range(0, len(agents), -(-len(agents) // _MOST_TICKS))
-    figure = history(curves, label)
+    figure = history(curves, label, changes)
+    names = [
+        short_name(name) + ("" if own else " (stubborn)")
+        for name, own in zip(agents, honest, strict=True)
+    ]
     with panels():  # for its style
         figure.set_figheight(5)
         grid = figure.add_gridspec(2, 2, height_ratios=(3, 2))
@@ -48,9 +56,7 @@ def history_and_beliefs(
         image = axes.imshow(
             beliefs[:, leading].T, aspect="auto", interpolation="none", **BELIEF_SHADES
         )
-        axes.set_xticks(
-            ticks, [short_name(agents[i]) for i in ticks], rotation=90 * (len(ticks) > 6)
-        )
+        axes.set_xticks(ticks, [names[i] for i in ticks], rotation=90 * (len(ticks) > 6))
         axes.set_yticks(range(len(leading)), [short_name(hypotheses[v]) for v in leading])
         axes.set(xlabel="agent", ylabel="hypothesis")
         axes.grid(False)

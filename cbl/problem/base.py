@@ -1,6 +1,7 @@
 """What the simulator needs of any problem."""
 
 import copy
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -53,6 +54,8 @@ class BaseProblem(ABC):
     takes_readings = False  # whether `observe` takes real numbers for any agent
     nothing_seen: float = NOTHING_SEEN
     missing = NO_CODES
+    changes: tuple[int, ...] = ()  # the rounds after which its truth changes
+    mean_evidence: np.ndarray  # E log ℓ_i(·|θ), [agent, hypothesis], if the truth is known
 
     def __init__(
         self,
@@ -158,6 +161,8 @@ class BaseProblem(ABC):
         part._recipe = self.origin
         vars(part).pop("fingerprint", None)
         part.agents, part.prior = len(agents), self.prior[agents]
+        if "mean_evidence" in vars(self):
+            part.mean_evidence = self.mean_evidence[agents]
         if self.agent_names is not None:
             part.agent_names = tuple(self.agent_names[i] for i in agents)
         return part
@@ -183,6 +188,31 @@ class BaseProblem(ABC):
             raise ValueError(f"no agent is left without {listed(agents)}")
         problem = self.for_agents(kept)._on_its_own()
         return problem._made_by("without", agents=listed(agents), of=self.origin)
+
+    def then(self, other: "BaseProblem", *, at: int) -> "BaseProblem":
+        """Change the truth during a run. Calls can be chained.
+
+        Args:
+            other: A problem with the same agents and hypotheses, and a truth. Its prior is unused.
+            at: Observations after this round are drawn from its truth, and weighed by its
+                likelihoods.
+
+        Returns:
+            A problem whose Θ* is that of the moment.
+
+        Example:
+            >>> first = cbl.Problem.random(9, 20).assuming(3)
+            >>> problem, rule = first.then(first.assuming(7), at=100), cbl.LogLinear()
+            >>> result = cbl.run(problem, cbl.Network.torus(9), rule, until=1e-8)
+            >>> result.decision, 50 < result.recoveries[0] < 200
+            (7, True)
+        """
+        return pkgutil.resolve_name("cbl.problem.changing:ChangingProblem")(self, other, at)
+
+    @property
+    def phases(self) -> tuple["BaseProblem", ...]:
+        """The problems that it is in turn."""
+        return (self,)
 
     def _places(self, agents: Sequence[Hashable]) -> Any:
         if self.agent_names is not None:
@@ -215,6 +245,7 @@ class BaseProblem(ABC):
     ) -> None:
         """F from −E log ℓ_i(·|θ), [agent, hypothesis], and the entropy of each f_i."""
         means = np.ascontiguousarray(cross_entropy.T).mean(axis=1)  # summed pairwise
+        self.mean_evidence = frozen(-cross_entropy)
         self._objective = frozen(means - entropy.mean())
         self._rounding = errors + _TIE * float(abs(cross_entropy[:, means.argmin()]).mean())
 
@@ -239,6 +270,13 @@ class BaseProblem(ABC):
         """C_v = F(θ_v) − F*, for every v."""
         gaps = self.objective - self.objective.min()
         return np.where(gaps > self._rounding, gaps, 0.0)
+
+    def gaps_among(self, agents: np.ndarray) -> np.ndarray:
+        """Those of the agents where this mask is true, on their own."""
+        if agents.all():
+            return self.gaps
+        means = np.ascontiguousarray(self.mean_evidence[agents].T).mean(axis=1)
+        return np.where((gaps := means.max() - means) > self._rounding, gaps, 0.0)
 
     @property
     def optimal(self) -> np.ndarray:

@@ -1,9 +1,10 @@
 """A random problem by its family and arguments, as commands and sweeps name it."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
+from cbl.problem.changing import with_changes
 from cbl.problem.table import Problem
 from cbl.validation import whole
 
@@ -21,6 +22,7 @@ class RandomProblem:
     gap: float | None = None
     seed: int = 0
     family: str = "close"
+    then: tuple[str, ...] = field(default=(), repr=False)  # as `with_changes` takes them
 
     def __post_init__(self) -> None:
         if self.family not in FAMILIES:
@@ -44,5 +46,5 @@ class RandomProblem:
 def _drawn(problem: RandomProblem, agents: int) -> Problem:
     sizes = agents, problem.hypotheses, problem.signals
     if problem.gap is None:
-        return Problem.planted(*sizes, problem.seed)
-    return Problem.random(*sizes, problem.gap, problem.seed)
+        return with_changes(Problem.planted(*sizes, problem.seed), problem.then)
+    return with_changes(Problem.random(*sizes, problem.gap, problem.seed), problem.then)

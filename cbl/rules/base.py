@@ -44,6 +44,10 @@ class Stepper(ABC):
         """Show the monitor the state as it stands. Returns whether the steps must pause or end."""
         return watch(monitor, self.beliefs)
 
+    def hold(self, stubborn: np.ndarray, rows: np.ndarray, t: int) -> None:
+        """After step t + s, these agents are to have the log-beliefs rows[s], or else the last."""
+        raise NotImplementedError
+
     def total(self, value: Any) -> Any:
         """The sum of this value over all the processes that share the network."""
         return value
@@ -75,6 +79,10 @@ class Rule(ABC):
     gamma: Any = _NoneUnlessSet()  # its step size, if it has one
     operator: Any = _NoneUnlessSet()  # the Q that makes its messages, if it has one
     period: int = 1
+    forget: float = 0.0  # the share of its evidence that it discounts in each round
+    linear: ClassVar[bool] = False  # whether it is Eq. 8, but for compression and forgetting
+    takes_stubborn: ClassVar[bool] = False
+    overstates_ties: ClassVar[bool] = False  # its agents can be sure of different optima
     sums_evidence: ClassVar[bool] = False  # over agents, where gossip averages it
     needs_undirected_links: ClassVar[bool] = False
 

@@ -11,7 +11,7 @@ from cbl.kernel.jit import helper
 from cbl.kernel.links import Links
 from cbl.kernel.loop import Agents
 from cbl.kernel.messages import Row, add_differences, move_message
-from cbl.kernel.rows import add_both, add_constant, mean
+from cbl.kernel.rows import add_both, add_constant, mean, scale
 from cbl.kernel.softmax import log_sum_exp
 from cbl.network import Network
 from cbl.problem import BaseProblem
@@ -23,7 +23,7 @@ from cbl.validation import fraction, whole
 # Slots of the state. With Y = log μ and H = log μ̂: D = Y − H, and PULL = Σ_j A_ij (H_j − H_i),
 # which is log c − H in Algorithm 2.
 D, H, PULL = range(3)
-GAMMA, CENTRE, NORMALISE = range(3)
+GAMMA, CENTRE, NORMALISE, KEPT = range(4)
 NAMED_STEPS = ("paper", "repaired", "dagger")  # γ*, γ** and γ†
 
 
@@ -38,6 +38,8 @@ def _update(agents: Agents, i: int, t: int, G: Row, next_G: Row) -> None:
     inbox, own = agents.inbox, agents.wiring.own[i]
     move_message(agent[D], agent[H], inbox, own)  # Eq. 5a: H_i += q_i, and Y_i stays as it is
     add_differences(agent[PULL], agents.wiring, inbox, i, next_G)
+    if agents.constants.size > KEPT:  # only if it forgets, which is not in the paper
+        scale(agent, agents.constants[KEPT])
     add_both(agent[D], gamma, agent[PULL], G, next_G)  # Eq. 5b: Y_i += γ PULL_i + G_i
 
     # Neither of these is in the paper.
@@ -54,7 +56,7 @@ class CompressedBeliefs(RowRule):
 
         H ← H + Q(Y − H)        Y ← Y − γ (I − A) H + G
 
-    The last three options depart from the paper.
+    The last four options depart from the paper.
 
     Args:
         operator: Q.
@@ -64,6 +66,8 @@ class CompressedBeliefs(RowRule):
         centre: Subtract from the prior, and from each row of G, its mean over hypotheses.
         normalise: Normalise μ in place after every round.
         period: Take one step, and send one message, for the summed evidence of this many rounds.
+        forget: ε. In each round, multiply Y and H by 1 − ε before G is added, to follow a truth
+            that changes. Beliefs then stop sharpening after about 1/ε rounds.
 
     Example:
         >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
@@ -77,9 +81,11 @@ class CompressedBeliefs(RowRule):
     centre: bool = False
     normalise: bool = False
     period: int = 1
+    forget: float = 0.0
 
     row_functions = _offer, _update
     slots, belief_slots = 3, (D, H)
+    linear = takes_stubborn = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.operator, Operator):
@@ -95,12 +101,15 @@ class CompressedBeliefs(RowRule):
             object.__setattr__(self, "gamma", fraction("gamma (γ)", self.gamma))
         if self.centre and self.normalise:
             raise ValueError("choose centre or normalise: normalising removes any shift of a row")
+        if self.forget != 0:
+            fraction("forget", self.forget, include_one=False)
         object.__setattr__(self, "period", whole("period", self.period, most=LONGEST_PERIOD))
 
     @property
     def label(self) -> str:
         options = {"centred": self.centre, "normalised": self.normalise}
         options[f"period {self.period}"] = self.period > 1
+        options[f"forget {self.forget:g}"] = self.forget > 0
         return ", ".join([self.operator.label, *filter(options.get, options)])
 
     def step_size(self, network: Network, m: int) -> float:
@@ -144,7 +153,8 @@ class CompressedBeliefs(RowRule):
     def constants(self, m: int) -> np.ndarray:
         if not isinstance(self.gamma, float):
             raise ValueError("gamma must be a number here: use rule.resolved(problem, network)")
-        return np.array([self.gamma, self.centre, self.normalise])
+        kept = [(1 - self.forget) ** self.period] if self.forget else []
+        return np.array([self.gamma, self.centre, self.normalise, *kept])
 
     def initial(self, log_prior: np.ndarray) -> np.ndarray:
         return log_prior - log_prior.mean(axis=1, keepdims=True) if self.centre else log_prior

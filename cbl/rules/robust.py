@@ -1,7 +1,7 @@
 """Eq. 5 with running sums, for links that fail. It is not in the paper: see docs/links.md."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,25 +9,24 @@ from scipy import sparse
 
 from cbl.compress import Operator
 from cbl.kernel.jit import compiled, helper
-from cbl.kernel.lanes import aligned_zeros, padded
-from cbl.kernel.links import Links, LiveLinks, delivers
+from cbl.kernel.links import Links, delivers
 from cbl.kernel.loop import Agents
 from cbl.kernel.messages import Row, add_message, move_message
-from cbl.kernel.rows import add_both, add_constant, mean
-from cbl.kernel.streams import REFRESHES, agent_keys, round_key, uniform
+from cbl.kernel.rows import add_both, add_constant, mean, scale
+from cbl.kernel.streams import uniform
 from cbl.network import Network
 from cbl.network.part import Part
 from cbl.problem import BaseProblem
 from cbl.rules.compressed import CompressedBeliefs
 from cbl.rules.round import Round
 from cbl.rules.row import RowRule
-from cbl.validation import fits_in_memory, fraction, whole
+from cbl.validation import fraction, whole
 
 # Slots of the state: D = Y − H, H, PULL = Σ_j A_ij (h − H_i), and the moment M = Σ_s s·q_s over
 # steps s from 0. After t steps R = tH − M, and likewise ρ from a link's copies of H and M. Unlike
 # R and ρ, those change only where a message has entries.
 D, H, PULL, M = range(4)
-GAMMA = 0
+GAMMA, REFRESH, KEPT = range(3)
 
 
 @helper
@@ -52,18 +51,27 @@ def _take_in(agents: Agents, i: int, link: int, s: int, t: int) -> None:
     sender, weight, copies = links.senders[link], links.weights[link], links.copies[link]
     flow, refresh = agents.constants[GAMMA] * weight, links.refreshes[sender]
     v = _first_refreshed(agents, sender, s)
+    kept = agents.constants[KEPT] ** (t - s) if s < t else 1.0  # of a late message
     for k in range(refresh.shape[1]):
-        missed, missed_moment = refresh[0, k] - copies[0, v], refresh[1, k] - copies[1, v]
-        copies[0, v], copies[1, v] = refresh[0, k], refresh[1, k]
+        true, true_moment = kept * refresh[0, k], kept * refresh[1, k]
+        missed, missed_moment = true - copies[0, v], true_moment - copies[1, v]
+        copies[0, v], copies[1, v] = true, true_moment
         agent[PULL, v] += weight * missed
         agent[D, v] += flow * (t * missed - missed_moment)
         v = v + 1 if v + 1 < agents.m else 0
     slot = agents.wiring.own[sender]
-    add_message(copies[0], 1.0, inbox, slot)
-    add_message(copies[1], float(s), inbox, slot)
-    add_message(agent[PULL], weight, inbox, slot)
+    add_message(copies[0], kept, inbox, slot)
+    add_message(copies[1], kept * s, inbox, slot)
+    add_message(agent[PULL], kept * weight, inbox, slot)
     if s < t:
-        add_message(agent[D], flow * (t - s), inbox, slot)
+        add_message(agent[D], kept * flow * (t - s), inbox, slot)
+
+
+@helper
+def _forget(agents: Agents, i: int) -> None:
+    scale(agents.state[i], agents.constants[KEPT])
+    for link in range(agents.links.starts[i], agents.links.starts[i + 1]):
+        scale(agents.links.copies[link], agents.constants[KEPT])
 
 
 @helper
@@ -77,6 +85,8 @@ def _update(agents: Agents, i: int, t: int, G: Row, next_G: Row) -> None:
     move_message(agent[D], agent[H], inbox, own)  # H_i += q_i
     add_message(agent[M], float(t), inbox, own)
     add_message(agent[PULL], -total, inbox, own)
+    if agents.constants[KEPT] < 1:
+        _forget(agents, i)
     add_both(agent[D], agents.constants[GAMMA], agent[PULL], G, next_G)  # Y_i += γ PULL_i + G_i
     add_constant(agent[D], agents.m, -mean(G, agents.m))
 
@@ -104,6 +114,7 @@ class RobustBeliefs(RowRule):
             an entry of a copy stays wrong. Where links fail, its stability is only measured.
         refresh: The entries that each message refreshes, at 128 bits each. By default ⌈ωm/2⌉, or
             0 on a reliable network. With 0 this is Eq. 5, which one lost message misleads for ever.
+        forget: As in `CompressedBeliefs`.
 
     Example:
         >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9).lossy(0.3)
@@ -115,13 +126,16 @@ class RobustBeliefs(RowRule):
     operator: Operator
     gamma: float | None = None
     refresh: int | None = None
+    _: KW_ONLY
+    forget: float = 0.0
 
     row_functions = _offer, _update
     slots, belief_slots = 4, (D, H)
     needs_reliable_links = False
+    linear = takes_stubborn = True
 
     def __post_init__(self) -> None:
-        CompressedBeliefs(self.operator)  # checks it
+        CompressedBeliefs(self.operator, forget=self.forget)  # checks them
         if self.gamma is not None:
             object.__setattr__(self, "gamma", fraction("gamma (γ)", self.gamma))
         if self.refresh is not None:
@@ -130,7 +144,7 @@ class RobustBeliefs(RowRule):
     @property
     def label(self) -> str:
         refresh = "" if self.refresh is None else f", refresh {self.refresh}"
-        return f"robust {self.operator.label}{refresh}"
+        return f"robust {CompressedBeliefs(self.operator, forget=self.forget).label}{refresh}"
 
     def resolved(self, problem: BaseProblem, network: Network) -> Self:
         m, refresh = problem.hypotheses, self.refresh
@@ -164,22 +178,11 @@ class RobustBeliefs(RowRule):
             raise ValueError(
                 "gamma and refresh must be numbers here: use rule.resolved(problem, network)"
             )
-        return np.array([self.gamma, whole(f"refresh, with m = {m},", self.refresh, 0, m)])
+        refresh = whole(f"refresh, with m = {m},", self.refresh, 0, m)
+        return np.array([self.gamma, refresh, 1 - self.forget])
 
     def links(self, part: Part, m: int, seed: int) -> Links:
-        entries = part.weights.tocoo()
-        between = entries.row != entries.col
-        ends, n = np.array(entries.coords, np.int64)[:, between], entries.shape[0]
-        fits_in_memory(f"copies for {ends.shape[1]:,} links", 16 * ends.shape[1] * padded(m))
-        return Links(
-            np.searchsorted(ends[0], np.arange(n + 1)),
-            ends[1].copy(),
-            entries.data[between],
-            LiveLinks.of(part.outages, part.numbers[ends], seed),
-            aligned_zeros(ends.shape[1], 2, padded(m)),
-            np.zeros((part.numbers.size, 2, self.refresh or 0)),
-            round_key(agent_keys(seed, REFRESHES, 1)[0], part.numbers),
-        )
+        return Links.of(part, m, seed, copies=2, refresh=self.refresh or 0)
 
     def initial(self, log_prior: np.ndarray) -> np.ndarray:
         return log_prior - log_prior.mean(axis=1, keepdims=True)

@@ -13,7 +13,7 @@ from cbl.compress.base import FLOAT_BITS
 from cbl.kernel.jit import address, ctrl_c_held
 from cbl.kernel.lanes import aligned_zeros, padded
 from cbl.kernel.links import NO_LINKS, Links
-from cbl.kernel.loop import SEND, UPDATE, Agents, Block, Senders, stepping
+from cbl.kernel.loop import SEND, UPDATE, Agents, Block, Held, Senders, stepping
 from cbl.kernel.messages import OPERATOR, Mailbox
 from cbl.kernel.monitor import LogBeliefs, Monitor
 from cbl.kernel.softmax import workspace
@@ -27,6 +27,7 @@ from cbl.validation import fits_in_memory
 
 # With less of the state than this, a thread spends its gain in waiting for the others.
 _ENTRIES_A_THREAD, _ROW_OVERHEAD = 6000, 100
+_NOBODY = Held(np.zeros(0, np.int64), np.zeros((0, 0, 0)), 0)
 
 
 class RowRule(Rule):
@@ -88,7 +89,8 @@ class RowStepper(Stepper):
         self.senders = Senders(
             address(compress, *OPERATOR), complete, settings, keys, metadata, *cost
         )
-        self._step = stepping(*rule.row_functions, rule.belief_slots[1])
+        self._step = stepping(*rule.row_functions, rule.belief_slots)
+        self._held = _NOBODY
         self._agents: dict[int, list[Agents]] = {}
 
     @property
@@ -106,8 +108,15 @@ class RowStepper(Stepper):
             m, wiring = self.beliefs.m, Wiring.of(self.weights, threads, self.exposed)
             inbox = Mailbox.empty(wiring.size, m)
             shared = self.state, m, self._constants, wiring, inbox, self.links
-            self._agents[threads] = [Agents(*shared, *workspace(m), False) for _ in range(threads)]
-        return self._agents[threads][thread]._replace(settling=self.settling)
+            self._agents[threads] = [
+                Agents(*shared, *workspace(m), False, _NOBODY) for _ in range(threads)
+            ]
+        return self._agents[threads][thread]._replace(settling=self.settling, held=self._held)
+
+    def hold(self, stubborn: np.ndarray, rows: np.ndarray, t: int) -> None:
+        beliefs = rows.reshape(-1, rows.shape[2])[:, : self.beliefs.m]
+        beliefs[:] = self.rule.initial(beliefs)
+        self._held = Held(np.where(stubborn, stubborn.cumsum() - 1, -1), rows, t)
 
     def send(self, block: Block, s: int, t: int) -> None:
         """The first half of `step`: the exposed agents' messages are then in the inbox."""

@@ -14,17 +14,23 @@ _TIE = 1e-12  # relative to the size of the sums: a smaller lead is rounding
 
 
 class EvidenceSum:
-    """The sum of all log-likelihoods so far. A table's rows are counted, and added when asked."""
+    """The sum of some agents' log-likelihoods, of which each step keeps the share `kept`.
 
-    def __init__(self, m: int) -> None:
-        self._m, self._sum, self._rows = m, np.zeros(padded(m)), np.zeros((0, 0))
-        self._counts = np.zeros(0, np.int64)
+    A table's rows are counted, and added when asked.
+    """
 
-    def add(self, block: Block) -> None:
+    def __init__(self, m: int, kept: float) -> None:
+        self._m, self.kept = m, kept
+        self._sum, self._rows, self._counts = np.zeros(padded(m)), np.zeros((0, 0)), np.zeros(0)
+
+    def add(self, block: Block, agents: np.ndarray) -> None:
         if block.rows is not self._rows:
             self.total()
-            self._rows, self._counts = block.rows, np.zeros(len(block.rows), np.int64)
-        _count(self._counts, block.index)
+            self._rows, self._counts = block.rows, np.zeros(len(block.rows))
+        if self.kept < 1:
+            for sums in (self._sum, self._counts):
+                sums *= self.kept ** len(block.index)
+        _count(self._counts, block.index, agents, self.kept)
 
     def total(self) -> np.ndarray:
         _add_rows(self._sum, self._rows, self._counts)
@@ -32,17 +38,19 @@ class EvidenceSum:
 
 
 @compiled
-def _count(counts: np.ndarray, index: np.ndarray) -> None:
-    for t in range(index.shape[0]):
+def _count(counts: np.ndarray, index: np.ndarray, agents: np.ndarray, kept: float) -> None:
+    weight = 1.0
+    for t in range(len(index) - 1, -1, -1):
         for i in range(index.shape[1]):
-            counts[index[t, i]] += 1
+            counts[index[t, i]] += weight * agents[i]
+        weight *= kept
 
 
 @compiled
 def _add_rows(total: np.ndarray, rows: np.ndarray, counts: np.ndarray) -> None:
     for j in range(counts.size):
         if counts[j]:
-            add_scaled(total, float(counts[j]), rows[j])
+            add_scaled(total, counts[j], rows[j])
             counts[j] = 0
 
 

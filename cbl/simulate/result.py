@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FACTS = ("rounds", "bits", "links", "converged", "settings", "agent_names", "hypothesis_names")
-_SINCE_VERSION_2 = {"reason": None, "silent_rounds": 0}
+_SINCE_VERSION_2 = {"reason": None, "silent_rounds": 0, "recoveries": ()}
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class Result(Mark):
         curves: The columns of `history`.
         reason: Why there is no `decision`.
         silent_rounds: Those of `rounds` that `settle` added.
+        recoveries: For each change of the truth, the rounds until every agent first led with the
+            new Θ*; None if they did not before the next change or the end.
 
     Example:
         >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
@@ -68,6 +70,7 @@ class Result(Mark):
     curves: dict[str, np.ndarray] = field(repr=False)
     reason: str | None = field(repr=False)
     silent_rounds: int = field(repr=False)
+    recoveries: tuple[int | None, ...] = field(repr=False)
 
     @cached_property
     def beliefs(self) -> np.ndarray:
@@ -80,10 +83,16 @@ class Result(Mark):
         return [self._hypotheses[v] for v in self.log_beliefs.argmax(axis=1)]
 
     @property
+    def honest(self) -> np.ndarray:
+        """True for each agent who was not stubborn. Only these count in errors and decisions."""
+        return ~np.isin(np.arange(len(self.log_beliefs)), self.settings.get("stubborn", []))
+
+    @property
     def leader(self) -> int:
         """The index of the hypothesis that most agents put first; their mean belief breaks ties."""
-        votes = np.bincount(self.log_beliefs.argmax(axis=1), minlength=len(self._hypotheses))
-        return int(np.where(votes == votes.max(), self.beliefs.mean(axis=0), -1).argmax())
+        choices, beliefs = self.log_beliefs[self.honest].argmax(axis=1), self.beliefs[self.honest]
+        votes = np.bincount(choices, minlength=len(self._hypotheses))
+        return int(np.where(votes == votes.max(), beliefs.mean(axis=0), -1).argmax())
 
     @property
     def decision(self) -> Hashable | None:
@@ -131,10 +140,12 @@ class Result(Mark):
         """
         from cbl.plot import runs
 
-        history = self.curves, self.settings["label"]
+        history = self.curves, self.settings["label"], self.settings.get("changes", ())
         if self.agent_names is None and self.hypothesis_names is None:
             return runs.history(*history)
-        return runs.history_and_beliefs(*history, self.beliefs, self._agents, self._hypotheses)
+        return runs.history_and_beliefs(
+            *history, self.beliefs, self._agents, self._hypotheses, self.honest
+        )
 
     def table(self) -> "pd.DataFrame":
         """The final beliefs.
@@ -197,10 +208,11 @@ class Result(Mark):
             run, log_beliefs, curves = results.read_result(file)
             if absent := {*_FACTS, "reached"} - run.keys():
                 raise ValueError(f"the result has lost its {min(absent)!r}")
+        run = _SINCE_VERSION_2 | run
         facts: dict[str, Any] = {
-            name: tuple(v) if isinstance(v := run[name], list) else v for name in _FACTS
+            name: tuple(v) if isinstance(v := run[name], list) else v
+            for name in (*_FACTS, *_SINCE_VERSION_2)
         }
-        facts |= {name: run.get(name, value) for name, value in _SINCE_VERSION_2.items()}
         reached = run["reached"] and Mark(**run["reached"])
         return cls(log_beliefs=log_beliefs, reached=reached, curves=curves, **facts)
 
@@ -217,6 +229,7 @@ def described(problem: BaseProblem, network: Network, rule: Rule) -> dict[str, A
         "network_origin": network.origin,
         "problem_origin": problem.origin,
         "package_version": _version(),
+        **({"changes": list(problem.changes)} if problem.changes else {}),
     }
 
 

@@ -27,6 +27,7 @@ def run(
     stay: float = STAY,
     settle: bool | int = False,
     record_every: int | None = None,
+    stubborn: Any = None,
     threads: int | None = None,
     progress: bool = True,
 ) -> Result:
@@ -50,6 +51,9 @@ def run(
             the hypothesis of the pooled evidence. A number asks for that many.
         record_every: Rounds between the history's points at first. It doubles whenever the history
             passes 128 points.
+        stubborn: Maps agents, by name or number, to beliefs that they keep: probabilities, their
+            logarithms, a hypothesis (to give it 0.99), or a function of the round that gives one
+            of those. Errors and decisions then count the others, against their own Θ*.
         threads: The most to use; by default, one for each core. A run takes fewer where it is
             small or the machine is busy. The digits are the same for any number.
         progress: Show a bar on a long run.
@@ -66,7 +70,9 @@ def run(
     """
     stop = Stop(until, error, stay, max_rounds, rounds, settle)
     options = {"observations": observations, "seed": seed, "record_every": record_every}
-    simulation = Simulation(problem, network, rule, stop, threads=threads, **options)
+    simulation = Simulation(
+        problem, network, rule, stop, stubborn=stubborn, threads=threads, **options
+    )
     with Progress(simulation.rule.label, None if settle else simulation.length, progress) as bar:
         ending = simulation.finish(bar)
     warn_if_doubtful(simulation, ending)
@@ -77,13 +83,16 @@ def warn_if_doubtful(simulation: Simulation, ending: Ending) -> None:
     stop, since, last_round = simulation.stop, ending.met_since, simulation.last_round
     if stop.until is None:
         return
-    error = f"the error is below {stop.until:g}"
+    error, start = f"the error is below {stop.until:g}", max([0, *simulation.problem.changes])
     if ending.converged and ending.rounds == 0:
         doubt = f"{error} under the prior, so the run took no step: ask for a smaller one"
+    elif not ending.converged and last_round not in (stop.max_rounds, simulation.length):
+        doubt = f"the error has settled by round {last_round:,}, and keeps passing {stop.until:g}"
     elif not ending.converged and since is not None:
+        needed = math.ceil(start + stop.stay * (since - start))
         doubt = (
             f"{error} since round {since:,}, but stay = {stop.stay:g} needs it there through "
-            f"round {math.ceil(stop.stay * since):,}, and the run ended at {last_round:,}"
+            f"round {needed:,}, and the run ended at {last_round:,}"
         )
     elif not ending.converged and last_round != simulation.length:
         doubt = f"the error is not yet below {stop.until:g} after max_rounds = {stop.max_rounds:,}"

@@ -1,7 +1,9 @@
 """One run, which can be advanced a little at a time."""
 
 import copy
+import sys
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -9,7 +11,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cbl.kernel.loop import Block
-from cbl.kernel.monitor import BELIEF, CROSSED, DISTANCE, DIVERGED, RUNNING, Monitor, record
+from cbl.kernel.monitor import (
+    BELIEF,
+    CONVERGED,
+    CROSSED,
+    DISTANCE,
+    DIVERGED,
+    RUNNING,
+    Monitor,
+    record,
+)
 from cbl.kernel.streams import COMPRESSION, OBSERVATIONS, agent_keys
 from cbl.network import Network
 from cbl.problem import BaseProblem
@@ -19,7 +30,9 @@ from cbl.simulate import pooled
 from cbl.simulate.feed import Feed
 from cbl.simulate.matching import matched
 from cbl.simulate.result import Mark, Result, described, normalised
+from cbl.simulate.steady import patience
 from cbl.simulate.stop import Stop, next_message
+from cbl.simulate.stubborn import Stubborn
 from cbl.validation import usable_cores, whole
 
 RECORD_EVERY = 32
@@ -27,6 +40,7 @@ _BLOCK_SECONDS = 0.05  # compiled code cannot be interrupted, so it runs in bloc
 _FIRST_BLOCK = 2**15  # entries of state to update; small enough even for a Python operator
 # Silent steps, for each agent and hypothesis, in which news may still be on its way.
 _GRACE = 10
+_HELD_STEPS = 64  # for which stubborn agents' functions are called at once
 
 
 class DivergenceError(ArithmeticError):
@@ -68,14 +82,29 @@ class Simulation:
         seed: int = 0,
         operator_seed: int | None = None,
         record_every: int | None = None,
+        stubborn: Any = None,
         threads: int | None = 1,
     ) -> None:
         problem, self.observations = matched(problem, network, observations)
         self.problem, self.stop, self.seed = problem, stop or Stop(), seed
         self.network: Any = network  # None in a share
-        self.optimal = _optimal(problem, self.stop)
         self.rule = suited(checked_rule(rule), network).resolved(problem, network)
         n, m = problem.agents, problem.hypotheses
+        self.links, self.names = network.links, network.names or problem.agent_names
+        self.stubborn = Stubborn.of(
+            stubborn, self.names or range(n), problem.hypothesis_names or range(m)
+        )
+        honest = self.stubborn.honest
+        if not (honest.all() or rule.takes_stubborn):
+            raise ValueError(
+                f"{rule.label} cannot have stubborn agents: its messages are not made from beliefs "
+                "that could be held. For the uncompressed rule, use CompressedBeliefs(Full())"
+            )
+        self.optima = [_optimal(phase, honest) for phase in problem.phases]
+        _check_until(problem, self.stop, self.optima[-1])
+        self.patience = patience(problem, network, self.rule, self.stop, self.stubborn)
+        self.recoveries: list[int | None] = []  # one for each change of the truth so far
+        self._changes, self._recovering = list(problem.changes), False
         self.observation_keys = agent_keys(seed, OBSERVATIONS, n)
         self.keys = agent_keys(seed if operator_seed is None else operator_seed, COMPRESSION, n)
         self.length = self.stop.length(self.feed.evidence.rounds, rule.period)
@@ -83,19 +112,19 @@ class Simulation:
         every = RECORD_EVERY if record_every is None else whole("record_every", record_every)
         self.monitor = Monitor.create(
             m,
-            self.optimal,
-            target=self.stop.until or 0.0,
-            criterion=DISTANCE if self.stop.error == "distance" else BELIEF,
-            stay=self.stop.stay,
+            honest,
             stride=-(-every // rule.period),
             prior_peak=-np.log(problem.prior.min()),
             blow_up=self.rule.blow_up(network, m),
-        )
+        ).following(self.optima[0], m)
+        self._await_error()
         self.settings = described(problem, network, self.rule) | {"seed": int(seed)}
         self.settings |= asdict(self.stop)
         self.settings["observations"] = "sampled" if observations is None else "given"
-        self.links, self.names = network.links, network.names or problem.agent_names
-        self.log_prior_sum, self.evidence_sum = problem.log_prior.sum(axis=0), pooled.EvidenceSum(m)
+        if not honest.all():
+            self.settings["stubborn"] = np.flatnonzero(~honest).tolist()
+        self.log_prior_sum = problem.log_prior.sum(axis=0, where=honest[:, None])
+        self.evidence_sum = pooled.EvidenceSum(m, (1 - rule.forget) ** rule.period)
         self.rounds, self.threads = 0, usable_cores(threads)
         self._block_steps = max(1, _FIRST_BLOCK // (n * m * rule.period))
         self._crossing: Ending | None = None
@@ -106,9 +135,22 @@ class Simulation:
 
     @cached_property
     def stepper(self) -> Stepper:
-        stepper = self.rule.start(self.network, self.problem.log_prior, self.keys, self.seed)
+        stepper = self.rule.start(self.network, self.first_beliefs(), self.keys, self.seed)
         stepper.threads = self.threads
         return stepper
+
+    def first_beliefs(self) -> np.ndarray:
+        """log μ⁰."""
+        log_prior = self.problem.log_prior
+        if self.stubborn.beliefs:
+            log_prior = log_prior.copy()
+            log_prior[~self.stubborn.honest] = self._held([0])[0, :, : self.problem.hypotheses]
+        return log_prior
+
+    def _held(self, rounds: Sequence[int]) -> np.ndarray:
+        rows = self.stubborn.rows(rounds)
+        self.status["step_peak"] = max(self.status["step_peak"], abs(rows).max())
+        return rows
 
     def share(self, agents: np.ndarray) -> Self:
         """Some agents' part of a run that has not begun. It needs a `stepper` of its own."""
@@ -116,6 +158,8 @@ class Simulation:
         del part.feed
         part.network, part.keys = None, self.keys[agents]
         part.observation_keys = self.observation_keys[agents]
+        part.stubborn = self.stubborn.among(agents)
+        part.monitor = self.monitor._replace(counted=part.stubborn.honest)
         part.problem = self.problem.for_agents(agents)
         if self.observations is not None:
             part.observations = np.asarray(self.observations)[:, agents]
@@ -126,12 +170,22 @@ class Simulation:
         return self.monitor.status[0]
 
     @property
+    def optimal(self) -> np.ndarray:
+        """Θ* of the moment, for the agents who are not stubborn."""
+        return self.optima[len(self.recoveries)]
+
+    @property
     def finished(self) -> bool:
         return self.status["outcome"] != RUNNING
 
     @property
     def last_round(self) -> int:
-        return self.stop.last_round(self.length)
+        last = self.stop.last_round(self.length)
+        return (
+            last
+            if self.length
+            else round(min(last, max([0, *self.problem.changes]) + self.patience))
+        )
 
     def finish(self, bar: Progress | None = None) -> Ending:
         """Run to the end: the lasting crossing if there is one, or else the last round."""
@@ -144,7 +198,7 @@ class Simulation:
         if not stop.settle:
             return self.ending()
         observed, met_since = self.rounds, self.ending().met_since
-        self.status["target"] = 0
+        self._changes, self._recovering, self.status["target"] = [], False, 0
         if stop.settle is True:
             self._settle(observed + stop.max_rounds, bar)
         else:
@@ -153,22 +207,24 @@ class Simulation:
 
     def _settle(self, last_round: int, bar: Progress | None) -> None:
         """Until all lead with the pooled evidence, or twice the silence brings them no closer."""
-        n, m, stepper = self.settings["agents"], self.problem.hypotheses, self.stepper
-        posterior = self._log_posterior(stepper.total(self.evidence_sum.total()))
+        n, m, stepper = self.status["everyone"], self.problem.hypotheses, self.stepper
+        posterior = self._log_posterior(stepper.total(self.evidence_sum.total()), self.rounds)
         self.monitor.await_leaders(pooled.leaders(posterior), m)
         stepper.watch(self.monitor)
         start, silence, before = self.rounds, _GRACE * (n + m) * self.rule.period, np.inf
         while not self.finished and self.rounds < last_round:
             self.advance(min(last_round, start + silence), bar)
-            distance = stepper.total(pooled.squared_distance(self.log_weights(), posterior / n))
+            log_weights = self.log_weights()[self.stubborn.honest]
+            distance = stepper.total(pooled.squared_distance(log_weights, posterior / n))
             if not distance < before * (1 - 1e-9):
                 break
             silence, before = 2 * silence, distance
 
-    def _log_posterior(self, evidence: np.ndarray) -> np.ndarray:
+    def _log_posterior(self, evidence: np.ndarray, rounds: int) -> np.ndarray:
         """Gossip averages priors and evidence alike, so there each agent's prior counts."""
         priors = self.settings["agents"] if self.rule.sums_evidence else 1
-        return self.log_prior_sum / priors + evidence
+        kept = self.evidence_sum.kept ** (rounds // self.rule.period)
+        return kept * self.log_prior_sum / priors + evidence
 
     def advance(self, to_round: int, bar: Progress | None = None) -> None:
         """Run up to this round, unless the target is met first."""
@@ -177,7 +233,7 @@ class Simulation:
             self.stepper.watch(self.monitor)
             self._keep_crossing()
         while not self.finished and (left := to_round // period - int(status["step"])) > 0:
-            began = time.perf_counter()
+            began, left = time.perf_counter(), min(left, self._follow_truth())
             count = self._take_steps(min(left, self._block_steps, self.feed.most_steps))
             speed = count / (time.perf_counter() - began + 1e-9)
             self._block_steps = max(1, min(64 * self._block_steps, int(speed * _BLOCK_SECONDS)))
@@ -187,24 +243,49 @@ class Simulation:
         if not self.finished:
             self.rounds = to_round
 
+    def _follow_truth(self) -> int:
+        """Take up any change of Θ* that is due. Returns the steps until the next."""
+        step, m = int(self.status["step"]), self.problem.hypotheses
+        while self._changes and self._changes[0] // self.rule.period <= step:
+            del self._changes[0]
+            self.recoveries.append(None)
+            self.monitor, self._recovering = self.monitor.following(self.optimal, m), True
+            self.monitor.await_leaders(self.optimal, m)
+        return self._changes[0] // self.rule.period - step if self._changes else sys.maxsize
+
+    def _await_error(self) -> None:
+        """`until` counts only after the last change."""
+        stop, criterion = self.stop, DISTANCE if self.stop.error == "distance" else BELIEF
+        self.monitor.await_error(criterion, 0 if self._changes else stop.until or 0, stop.stay)
+
     def _take_steps(self, most: int) -> int:
         status, first = self.status, int(self.status["step"])
         if first * self.rule.period >= self.last_seen:
             self.stepper.settling = True
             self.monitor.hold_limit()
+        if self.stubborn.beliefs:
+            period, fixed = self.rule.period, self.stubborn.fixed
+            most = most if fixed else min(most, _HELD_STEPS)
+            rounds = [(first + s + 1) * period for s in range(1 if fixed else most)]
+            self.stepper.hold(~self.stubborn.honest, self._held(rounds), first)
         (rows, index), peak = self.feed.steps(first, most, self.last_seen)
         status["step_peak"] = max(status["step_peak"], peak)
         done = 0
         while done < len(index) and not self.finished:
             self.stepper.advance(Block(rows, index[done:]), self.monitor)
             taken = int(status["step"]) - first
-            self.evidence_sum.add(Block(rows, index[done:taken]))
+            self.evidence_sum.add(Block(rows, index[done:taken]), self.stubborn.honest)
             done, self.rounds = taken, (first + taken) * self.rule.period
             self._keep_crossing()
         return done
 
     def _keep_crossing(self) -> None:
         """The target has just been met. If it lasts, this is the run's result."""
+        if self._recovering and self.status["outcome"] == CONVERGED:
+            self.recoveries[-1] = self.rounds - self.problem.changes[len(self.recoveries) - 1]
+            self._recovering, self.status["outcome"] = False, RUNNING
+            self._await_error()
+            self.stepper.watch(self.monitor)
         if self.status["outcome"] == CROSSED:
             self.status["outcome"] = RUNNING
             self._crossing = self.ending()
@@ -239,12 +320,16 @@ class Simulation:
 
     def result(self, ending: Ending) -> Result:
         """From the ending of all the agents."""
-        reason, choices = None, ending.log_weights.argmax(axis=1)
+        reason, choices = (
+            None,
+            np.delete(ending.log_weights.argmax(axis=1), self.settings.get("stubborn", [])),
+        )
         hypotheses, points = self.problem.hypothesis_names, ending.points
-        if not (ending.converged and np.isin(choices, self.optimal).all()):
+        found = ending.converged and np.isin(choices, self.optimal).all()
+        if self.rule.overstates_ties or not found:
             reason = pooled.why_undecided(
                 choices,
-                self._log_posterior(ending.evidence),
+                self._log_posterior(ending.evidence, ending.rounds),
                 hypotheses or range(self.problem.hypotheses),
                 ending.silent_rounds if self.stop.settle else None,
             )
@@ -263,15 +348,19 @@ class Simulation:
             curves={"round": points["step"] * self.rule.period} | {c: points[c] for c in columns},
             reason=reason,
             silent_rounds=ending.silent_rounds,
+            recoveries=tuple(self.recoveries),
         )
 
 
-def _optimal(problem: BaseProblem, stop: Stop) -> np.ndarray:
-    """Θ*, or nothing where it is unknown or leaves no hypothesis wrong."""
-    if problem.has_truth and problem.gaps.any():
-        return problem.optimal
-    if stop.until is None:
-        return np.zeros(0, np.int64)
-    if problem.has_truth:
-        raise ValueError("until has nothing to wait for: every hypothesis is optimal")
-    raise ValueError("until needs the problem's truth, to know which hypotheses are wrong")
+def _optimal(problem: BaseProblem, agents: np.ndarray) -> np.ndarray:
+    """These agents' Θ*, or nothing where it is unknown or leaves no hypothesis wrong."""
+    if problem.has_truth and (gaps := problem.gaps_among(agents)).any():
+        return np.flatnonzero(gaps == 0)
+    return np.zeros(0, np.int64)
+
+
+def _check_until(problem: BaseProblem, stop: Stop, optimal: np.ndarray) -> None:
+    if stop.until is not None and not optimal.size:
+        if problem.has_truth:
+            raise ValueError("until has nothing to wait for: every hypothesis is optimal")
+        raise ValueError("until needs the problem's truth, to know which hypotheses are wrong")

@@ -24,11 +24,12 @@ def trace(
     observations: Any = None,
     seed: int = 0,
     operator_seed: int | None = None,
+    stubborn: Any = None,
 ) -> Iterator[Round]:
     """Lay open each round of a run.
 
     Args:
-        problem, network, rule, rounds, observations, seed: As in `cbl.run`.
+        problem, network, rule, rounds, observations, seed, stubborn: As in `cbl.run`.
         operator_seed: A seed for the operator alone, to average over Q on the same observations.
 
     Returns:
@@ -41,7 +42,9 @@ def trace(
         [18, 18, 18]
     """
     options = {"observations": observations, "seed": seed, "operator_seed": operator_seed}
-    simulation = Simulation(problem, network, rule, Stop(rounds=rounds), **options)
+    simulation = Simulation(
+        problem, network, rule, Stop(rounds=rounds), stubborn=stubborn, **options
+    )
     length = simulation.length
     if length is None:
         raise ValueError("say how long to trace: pass rounds= or observations=")
@@ -50,13 +53,15 @@ def trace(
     return _rounds(simulation, length)
 
 
-def replay(Y0: Any, G: Any, network: Network, rule: Rule, seed: int = 0) -> Iterator[Round]:
+def replay(
+    Y0: Any, G: Any, network: Network, rule: Rule, seed: int = 0, *, stubborn: Any = None
+) -> Iterator[Round]:
     """Trace any numbers, to feed a theorem its worst case. Nothing stops it if it diverges.
 
     Args:
         Y0: Y⁰, [agent, hypothesis].
         G: [round, agent, hypothesis]. Neither need hold logarithms of probabilities.
-        network, rule, seed: As in `cbl.run`.
+        network, rule, seed, stubborn: As in `cbl.run`.
 
     Returns:
         An iterator of `Round`s.
@@ -67,7 +72,7 @@ def replay(Y0: Any, G: Any, network: Network, rule: Rule, seed: int = 0) -> Iter
         [[1.0, 2.0], [1.0, 2.0]]
     """
     script = _Script(Y0, G)
-    simulation = Simulation(script, network, rule, seed=seed)
+    simulation = Simulation(script, network, rule, seed=seed, stubborn=stubborn)
     simulation.status["stride"] = 0
     simulation.stepper.exposed = slice(None)
     simulation.advance(0)

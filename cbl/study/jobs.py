@@ -71,6 +71,7 @@ class Trial(Job):
             row["decision"] = storable(result.decision) if decided else None
             row["confidence"] = result.beliefs[:, result.leader].mean().item() if decided else None
             row |= {"reason": result.reason, "silent_rounds": result.silent_rounds}
+        row |= {f"recovery_{k}": rounds for k, rounds in enumerate(result.recoveries, start=1)}
         if self.history:
             row["history"] = {name: values.tolist() for name, values in curves.items()}
         return row
@@ -88,7 +89,8 @@ class Search(Job):
 
     def __call__(self) -> dict[str, Any]:
         runs = [(self._on(seed).built_problem(), seed) for seed in self.seeds]
-        race = Race(runs, self.network, self.rule, self.stop, Progress("tuning", show=False))
+        bar, stubborn = Progress("tuning", show=False), self.options.get("stubborn")
+        race = Race(runs, self.network, self.rule, self.stop, bar, stubborn=stubborn)
         try:
             return {"gamma": race.winner(self.grid, self.near, self.confirm)}
         except NoStepFound:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from cbl import compress
 from cbl.network import Network
 from cbl.options import (
+    CHANGES,
     LOSS,
     NETWORK_FILE,
     PROBLEM_FILE,
@@ -62,6 +63,7 @@ def _field(name: str, kind: Any) -> Any:
 
 
 _SHARED = NETWORK_FILE | SCHEDULE | LOSS | PROBLEM_FILE | RECORDING | RANDOM_PROBLEM | RULE | RUN
+_SHARED |= CHANGES
 Spec = create_model(
     "Spec", __base__=_Sweep, **{name: _field(name, kind) for name, (kind, _) in _SHARED.items()}
 )
@@ -110,7 +112,7 @@ def _keywords(spec: _Sweep, given: dict[str, Any], folder: Path) -> dict[str, An
             raise ValueError(f"{one} and {min(clash)} exclude each other")
     if "observations" in given and "problem" not in given:
         raise ValueError("observations needs problem, the file of likelihoods")
-    keywords = among([*_RANDOM, "tune", "tuning_runs", *RUN], given)
+    keywords = among([*_RANDOM, "tune", "tuning_runs", *CHANGES, *RUN], given)
     Stop.split(keywords)  # so that a mistake is laid at this file
     networks = _networks(given, folder)
     if "problem" in given:

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,10 +15,12 @@ from cbl.compress import Operator
 from cbl.identity import Description, Opaque
 from cbl.network import Network
 from cbl.problem import BaseProblem, Problem
+from cbl.problem.changing import with_changes
 from cbl.problem.drawn import RandomProblem
 from cbl.rules import Rule
 from cbl.rules.names import with_operator
 from cbl.simulate import Simulation, Stop
+from cbl.simulate.steady import OutOfReach
 from cbl.simulate.stop import with_defaults
 from cbl.study.jobs import Job, Search, Trial
 from cbl.study.keys import ENGINE
@@ -43,6 +46,7 @@ def sweep(
     signals: int | Iterable[int] = 20,
     gap: float | Iterable[float] | None = None,
     problem_seed: int | Iterable[int] = 0,
+    then: str | Iterable[str] = (),
     seeds: Iterable[int] = (0,),
     tune: bool | str | None = None,
     tuning_runs: int = 1,
@@ -63,6 +67,7 @@ def sweep(
         problem: A problem or a file. Without one it is random.
         family: "close" (`Problem.random`) or "planted".
         hypotheses, signals, gap, problem_seed: Of the random problem.
+        then: Changes to every problem. After round 1000, "3@1000" makes hypothesis 3 the truth.
         seeds: Of the runs.
         tune: True, or a grid's name. A rule whose γ is not given then gets it from `cbl.tune`.
         tuning_runs: The number of seeds for that, none of which is measured.
@@ -99,22 +104,24 @@ def sweep(
         raise ValueError(f"the sweep has at least {size:,} runs, and the limit is {MOST_RUNS:,}")
 
     problems: list[Any]
+    changes = (then,) if isinstance(then, str) else tuple(then)
     if problem is None:
         close = "close" in axes["family"]  # then the gaps are for that family alone
         draws = (
-            RandomProblem(m, s, None if close and kind != "close" else c1, draw, kind)
+            RandomProblem(m, s, None if close and kind != "close" else c1, draw, kind, changes)
             for kind, m, s, c1, draw in itertools.product(*(axes[name] for name in random))
         )
         problems = list(dict.fromkeys(draws))
     else:
-        problems = [_problem(each) for each in _listed("problem", problem)]
+        problems = [with_changes(_problem(each), changes) for each in _listed("problem", problem)]
     networks = [Network.parse(str(n)) if not isinstance(n, Network) else n for n in axes["network"]]
     rules = [_rule(each, networks) for each in axes["rule"]]
     combinations = itertools.product(networks, problems, rules)
     given = jobs = [Job(n, p, r, stop, options=options) for n, p, r in combinations]
     measured = [whole("a seed", seed, least=0) for seed in axes["seeds"]]
     for job in jobs:  # so that a mistake shows before any work is done
-        Simulation(job.built_problem(), job.network, job.rule, stop, **options).advance(0)
+        with suppress(*[OutOfReach] if tune and job.rule.gamma is None else []):
+            Simulation(job.built_problem(), job.network, job.rule, stop, **options).advance(0)
     if tune:
         first = max(TUNING_SEED, max(measured) + 1)
         unmeasured = range(first, first + whole("tuning_runs", tuning_runs))
@@ -175,7 +182,14 @@ def tuned(
         check_search(grid, job.stop)
         if job.rule.tunable and job.rule.gamma is None:
             setting = job.network, job.problem, job.rule, job.stop
-            searches[i] = Search(*setting, grid, tuple(seeds), near[i] if near else None, **options)
+            searches[i] = Search(
+                *setting,
+                grid,
+                tuple(seeds),
+                near[i] if near else None,
+                options=job.options,
+                **options,
+            )
     found = scheduler.results(list(searches.values()), "tuning")
     result = list(jobs)
     for i, best in zip(searches, found, strict=True):

@@ -13,8 +13,10 @@ from cbl.compress import Operator
 from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.progress import Progress, stoppable_threads
-from cbl.rules import CompressedBeliefs, Rule
+from cbl.rules import Rule
+from cbl.rules.names import with_operator
 from cbl.simulate import DivergenceError, Simulation, Stop, stability
+from cbl.simulate.steady import OutOfReach
 from cbl.simulate.stop import UNTIL
 from cbl.validation import fraction, usable_cores
 
@@ -38,6 +40,7 @@ def tune(
     grid: str | None = None,
     near: float | None = None,
     seed: int | Sequence[int] = 0,
+    stubborn: Any = None,
     threads: int | None = None,
     progress: bool = True,
     **ending: Any,
@@ -50,12 +53,13 @@ def tune(
 
     Args:
         problem, network: As in `cbl.run`.
-        rule: One with a `gamma`, or an operator for the paper's rule.
+        rule: One with a `gamma`, or an operator for the paper's rule or its robust form.
         grid: "paper" is ω/4, ω/2, ω, 2ω and 4ω, capped at 1. By default the search goes on doubling
             or halving past its edge. "fine" takes every doubling from ω/4 to 1, then climbs from
             the best in steps of √2 and of 2^¼.
         near: A γ to climb from, in steps of 2^¼ alone.
         seed: One, or several whose rounds are summed.
+        stubborn: As in `cbl.run`.
         threads: The most to use; by default, one for each core. γ is the same for any number.
         progress: Show a bar on a long search.
         ending: The keywords that end `cbl.run`. `until` is 1e-8 by default.
@@ -68,11 +72,11 @@ def tune(
         >>> cbl.tune(problem, network, cbl.TopK(2), grid="paper") in (0.025, 0.05, 0.1, 0.2, 0.4)
         True
     """
-    rule = CompressedBeliefs(rule) if isinstance(rule, Operator) else rule
+    rule = with_operator(rule, network) if isinstance(rule, Operator) else rule
     stop = Stop(ending.pop("until", UNTIL), **ending)
     runs = [(problem, each) for each in np.atleast_1d(seed).tolist()]
     with Progress(f"tuning {rule.label}", show=progress) as bar:
-        return Race(runs, network, rule, stop, bar, threads).winner(grid, near)
+        return Race(runs, network, rule, stop, bar, threads, stubborn).winner(grid, near)
 
 
 def check_search(grid: str | None, stop: Stop) -> None:
@@ -93,12 +97,14 @@ class Race:
         stop: Stop,
         bar: Progress,
         threads: int | None = 1,
+        stubborn: Any = None,
     ) -> None:
         if not rule.tunable:
             raise ValueError(f"{rule!r} has no step size gamma to tune")
         if not runs:
             raise ValueError("tuning needs at least one seed")
         self.runs, self.network, self.rule, self.stop, self.bar = runs, network, rule, stop, bar
+        self.stubborn = stubborn
         self.m = runs[0][0].hypotheses
         self.omega = rule.omega(self.m) or 1.0
         self.top = math.ceil(-_OCTAVE * math.log2(self.omega))
@@ -155,7 +161,7 @@ class Race:
     def _run_ahead(self, field: list[int], leader: int, pool: Executor) -> None:
         """Run the leader further, and on other threads those that are likely to lead next."""
         first = self.candidates[leader]
-        if self.threads == 1 or first.size < _LEAST_SIZE:
+        if self.threads == 1 or self.network.agents * self.m < _LEAST_SIZE:
             return first.laps.extend(first.run(0))
         others = (self.candidates[e] for e in field if e != leader and e < self.unstable)
         waiting = sorted((c for c in others if c.runs), key=lambda c: c.spent + sum(c.laps))
@@ -167,10 +173,14 @@ class Race:
         if e >= self.unstable:
             return math.inf
         if e not in self.candidates:
-            rule = self._rule(e)
-            self.candidates[e] = _Candidate(
-                [Simulation(p, self.network, rule, self.stop, seed=seed) for p, seed in self.runs]
-            )
+            setting = self.network, self._rule(e), self.stop
+            try:
+                runs = [
+                    Simulation(p, *setting, seed=s, stubborn=self.stubborn) for p, s in self.runs
+                ]
+            except OutOfReach:
+                runs = []
+            self.candidates[e] = _Candidate(runs)
         return self.candidates[e].spent
 
     def _is_stable(self, e: int) -> bool:
@@ -199,8 +209,7 @@ class _Candidate:
     """
 
     def __init__(self, runs: list[Simulation]) -> None:
-        self.runs, self.size = runs, runs[0].problem.agents * runs[0].problem.hypotheses
-        self.spent: float = 0
+        self.runs, self.spent = runs, 0 if runs else math.inf
         self.laps: deque[float] = deque()
 
     def run(self, seconds: float) -> list[float]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import networkx as nx
 import numpy as np
 import pytest
+from named_rules import named
 
 import cbl
 from cbl.compress import parse
@@ -17,7 +18,6 @@ from cbl.kernel.jit import compiled
 from cbl.kernel.wiring import Wiring
 from cbl.registry import RULES
 from cbl.rules import RowRule
-from cbl.rules.names import named
 from cbl.simulate import Simulation
 
 ROW_RULES = [rule for rule in map(named, RULES) if isinstance(rule, RowRule)] + [

@@ -3,10 +3,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from named_rules import named
 
 import cbl
 from cbl.registry import RULES
-from cbl.rules.names import named
 
 NETWORK = cbl.Network.path(7)
 # Only the first agent can rule out hypothesis 0, and only the last can rule out hypothesis 2.

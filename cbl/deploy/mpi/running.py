@@ -58,7 +58,7 @@ def run(setup: Setup, *, progress: bool = True, **options: Any) -> Result | None
         raise DivergenceError(f"{error}: {hint}") from None
     if endings is None:
         return None
-    ending = _merged(endings, owner)
+    ending = _merged(endings, owner, np.delete(owner, share.settings.get("stubborn", [])))
     warn_if_doubtful(share, ending)
     return share.result(ending)
 
@@ -89,15 +89,17 @@ def _scatter(setup: Setup, keywords: dict[str, Any]) -> tuple[Simulation, Networ
     return share, network, owner
 
 
-def _merged(endings: list[Ending], owner: np.ndarray) -> Ending:
-    """The whole network's ending, from each rank's."""
-    first = endings[owner[0]]  # the history follows agent 0's belief
+def _merged(endings: list[Ending], owner: np.ndarray, counted: np.ndarray) -> Ending:
+    """The whole network's ending. `counted` has the owner of each agent who is not stubborn."""
+    first = endings[counted[0]]  # the history follows the first one's belief
     points = first.points.copy()
     by_rank = np.stack([ending.points for ending in endings])
     points["bits"] = by_rank["bits"].sum(axis=0)
     points["log_worst"] = by_rank["log_worst"].max(axis=0)
     for name in ("error", "confidence"):
-        points[name] = np.average(by_rank[name], axis=0, weights=np.bincount(owner))
+        points[name] = np.average(
+            by_rank[name], axis=0, weights=np.bincount(counted, minlength=len(endings))
+        )
     log_weights = np.empty((owner.size, first.log_weights.shape[1]))
     for rank, ending in enumerate(endings):
         log_weights[owner == rank] = ending.log_weights

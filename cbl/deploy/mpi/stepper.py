@@ -22,9 +22,9 @@ class RankStepper(RowStepper):
 
     def __init__(self, share: Simulation, region: Region) -> None:
         rule = payloads.row_rule(share.rule)
-        super().__init__(rule, region.part, share.problem.log_prior, share.keys, share.seed)
+        super().__init__(rule, region.part, share.first_beliefs(), share.keys, share.seed)
         self.world, self.borders, self.status = world(), region.borders, share.status
-        self.everyone, self.witness = share.settings["agents"], 0  # the rank that last missed
+        self.witness = 0  # the rank that last missed the target
         if rule.operator.is_compiled:
             self.exposed = np.concatenate([border.senders for border in self.borders])
 
@@ -50,10 +50,10 @@ class RankStepper(RowStepper):
     def _error(self, monitor: Monitor) -> float:
         """Ask the rank that failed last time first: a test that passes reads every row."""
         ranks, first = self.world, self.world.rank == self.witness
-        own = error(monitor, self.beliefs, self.everyone) if first else 0.0
+        own = error(monitor, self.beliefs) if first else 0.0
         if ranks.largest(own) == np.inf:
             return np.inf
-        own = own if first else error(monitor, self.beliefs, self.everyone)
+        own = own if first else error(monitor, self.beliefs)
         if (witness := ranks.largest(ranks.rank if own == np.inf else -1)) >= 0:
             self.witness = int(witness)
             return np.inf
