@@ -64,6 +64,7 @@ ROUNDS = [
     ("er-log:100", "top:20", "close", 1),
     ("ring:100", "top:20", "planted", 3),
     ("complete:100", "top:20", "planted", 1),
+    ("complete:100", "top:20", "close", 1),
     ("torus:100", "full", "planted", 3),
 ]
 
@@ -123,9 +124,8 @@ def numpy_run(problem, network, rule, table, signals):
     weights = rule.gamma * network.matrix[i, j]
     inflow = sparse.csr_array((weights, (i, np.arange(i.size))))
     outflow = inflow.sum(axis=1)[:, None]
-    Y, H, R = np.zeros((3, n, m))
+    Y, (H, R, before) = problem.log_prior, np.zeros((3, n, m))
     h, rho = np.zeros((2, i.size, m))
-    before = np.zeros((n, m))
     for seen in signals:
         q = compress(Y - H, rng)
         H += q
