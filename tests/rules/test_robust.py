@@ -25,6 +25,7 @@ NETWORKS = [
     in_turn(nx.path_graph(8), 3, hold=4).lossy(0.1),
 ]
 TOP = cbl.RobustBeliefs(cbl.TopK(2))
+BY_NAME = {name: named(name, clip=2.0 if name == "clipped" else None) for name in RULES}
 Y0, G = PROBLEM.log_prior, np.log(np.random.default_rng(0).dirichlet(np.ones(19), (150, 8)))
 
 
@@ -160,21 +161,21 @@ def test_a_seeded_part_of_the_stress_run(case):
 
 @pytest.mark.parametrize("name", RULES)
 def test_a_rule_that_needs_reliable_links_names_the_one_that_does_not(name):
-    if name in ("robust", "alone", "central"):
-        assert cbl.run(PROBLEM, NETWORKS[0], named(name), rounds=1).rounds == 1
+    if name in ("robust", "shortlist", "alone", "central"):
+        assert cbl.run(PROBLEM, NETWORKS[0], BY_NAME[name], rounds=1).rounds == 1
         return
     for network in (NETWORKS[0], in_turn(ring(8), 2)):
         with pytest.raises(ValueError, match="RobustBeliefs"):
-            cbl.run(PROBLEM, network, named(name), rounds=200)
+            cbl.run(PROBLEM, network, BY_NAME[name], rounds=200)
 
 
 @pytest.mark.parametrize("name", sorted(RULES.keys() - {"alone", "partial"}))
 def test_on_a_digraph_a_rule_learns_or_refuses(name):
-    if name in ("batched", "tree"):
+    if name in ("batched", "clipped", "shortlist", "tree"):
         with pytest.raises(ValueError, match="needs an undirected network"):
-            cbl.run(PROBLEM, DIGRAPH, named(name), rounds=200)
+            cbl.run(PROBLEM, DIGRAPH, BY_NAME[name], rounds=200)
     else:
-        assert cbl.run(PROBLEM, DIGRAPH, named(name), until=1e-8).decision in PROBLEM.optimal
+        assert cbl.run(PROBLEM, DIGRAPH, BY_NAME[name], until=1e-8).decision in PROBLEM.optimal
 
 
 def test_the_paper_s_steps_are_for_undirected_networks():
