@@ -162,7 +162,7 @@ def test_a_seeded_part_of_the_stress_run(case):
 @pytest.mark.parametrize("name", RULES)
 def test_a_rule_that_needs_reliable_links_names_the_one_that_does_not(name):
     if name in ("robust", "shortlist", "alone", "central"):
-        assert cbl.run(PROBLEM, NETWORKS[0], BY_NAME[name], rounds=1).rounds == 1
+        assert cbl.run(PROBLEM, NETWORKS[0], BY_NAME[name], rounds=200).rounds == 200
         return
     for network in (NETWORKS[0], in_turn(ring(8), 2)):
         with pytest.raises(ValueError, match="RobustBeliefs"):
