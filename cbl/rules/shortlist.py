@@ -70,7 +70,7 @@ def _sweep(
     k: int,
     H: int,
     edges: np.ndarray,
-    chances: np.ndarray,
+    chance: np.ndarray,
     keys: np.ndarray,
     live: np.ndarray,
     messages: tuple[Message, Message],
@@ -79,7 +79,7 @@ def _sweep(
     bits = 0
     for edge in range(len(edges)):
         i, j = edges[edge, 0], edges[edge, 1]
-        if uniform(draw(keys[i], j), k) >= chances[edge]:
+        if uniform(draw(keys[i], j), k) >= chance[edge]:
             continue
         bits += _say(state[i, S], m, mask, k, H, messages[0])
         bits += _say(state[j, S], m, mask, k, H, messages[1])
@@ -117,7 +117,7 @@ def timetable(network: Network) -> tuple[np.ndarray, np.ndarray]:
     return edges[order], np.array(slots, np.int64)[order]
 
 
-def _chances(edges: np.ndarray, agents: int) -> np.ndarray:
+def chances(edges: np.ndarray, agents: int) -> np.ndarray:
     """That each edge meets in a period. It is lower where many common neighbours can relay."""
     neighbours: list[set[int]] = [set() for _ in range(agents)]
     for i, j in edges.tolist():
@@ -196,7 +196,7 @@ class _ShortlistStepper(Stepper):
         self.beliefs = LogBeliefs(self.state, Y, ZERO, m)
         self.H, self.keys, self.mask = H, keys, workspace(m)[0]
         self.edges, self.slots = timetable(network)
-        self.chances = _chances(self.edges, n)
+        self.chances = chances(self.edges, n)
         self.messages = Message.empty(m), Message.empty(m)
         both_ways = np.r_[self.edges, self.edges[:, ::-1]].T
         self.links = None if network.reliable else LiveLinks.of(network.outages, both_ways, seed)

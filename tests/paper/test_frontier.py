@@ -9,6 +9,7 @@ import cbl
 from cbl.paper import gallery
 from cbl.paper.experiment import FIRST_SEED, Setting
 from cbl.paper.figures import frontier
+from cbl.paper.figures.hard_cases import hard_cases
 from cbl.paper.presets import GAP, QUICK, SIX_TOPOLOGIES
 
 
@@ -58,13 +59,14 @@ def test_failed_runs_never_raise_the_gain():
 
 
 def test_the_stored_table_is_the_standard_preset(stored):
-    assert set(zip(stored.agents, stored.hypotheses, strict=True)) == {(100, 400)}
+    assert set(zip(stored.agents, stored.hypotheses, strict=True)) == {(100, 400), (100, 2)}
     seeds = stored.groupby(["family", "topology", "rule"]).seed.nunique()
     for setting in (Setting(kind, 100, 400, gap) for kind in SIX_TOPOLOGIES for gap in (None, GAP)):
         expected = {
             rule.label: 6 if setting.slow else 10 for _, rule in frontier.contestants(setting)
         }
         assert seeds[setting.family, setting.topology].to_dict() == expected
+    assert set(stored.family) == {"planted", "close", *hard_cases(QUICK)}
 
 
 def test_the_docs_give_the_stored_gains(stored):
@@ -75,10 +77,27 @@ def test_the_docs_give_the_stored_gains(stored):
         assert f"| {row.topology} | {row.baseline} | {gain} | {low} | {high} |" in page
 
 
+def test_a_broadcast_serves_all_neighbours_unless_their_messages_differ():
+    kinds = ["batched", "shortlist", "tree"] * 2
+    topologies = ["path"] * 3 + ["complete"] * 3
+    table = pd.DataFrame({"topology": topologies, "agents": 5, "kind": kinds, "bits_per_link": 40})
+    # The trees have 3 parents and 1. Each sends 8 messages, of 40 bits on the path and else 100.
+    expected = [40, 8 * 40 / 5, (4 + 3) * 40 / 5, 40, 20 * 40 / 5, (4 + 1) * 100 / 5]
+    assert frontier.broadcast(table).bits_per_link.tolist() == pytest.approx(expected)
+
+
+def test_a_table_from_before_shortlist_gossip_is_drawn(stored):
+    old = stored.query("kind != 'shortlist' and family in ('planted', 'close')")
+    figure = frontier.draw(old)
+    assert "shortlist" not in figure.legends[0].get_title().get_text()
+    assert figure.axes[0].get_title() == "planted, path: 8×"
+
+
 @pytest.mark.parametrize(
     ("family", "topology", "rule", "tolerance"),
     [
         ("close", "torus", cbl.BatchedGossip(200), 0.1),
+        ("planted", "er-sqrt", cbl.ShortlistGossip(200), 0.2),
         ("planted", "ring", cbl.BatchedGossip(20), 0.05),
         ("close", "er-log", cbl.CompressedBeliefs(cbl.Full()), 0.01),
         ("planted", "torus", cbl.rivals.PeriodicFloat16(200), 0.01),
@@ -105,7 +124,7 @@ def test_a_small_figure_has_every_entry_and_says_that_it_is_small(stored, monkey
     monkeypatch.setattr(frontier, "SIX_TOPOLOGIES", ("path", "torus"))
     table = frontier.table(replace(QUICK, agents=9, hypotheses=20, slow_runs=2, frontier_runs=2))
     assert list(table) == list(stored) and set(table.kind) == set(stored.kind)
-    assert (table[table.kind == "batched"].outcome == "converged").all()
+    assert (table[table.kind.isin(["batched", "shortlist"])].outcome == "converged").all()
     small, standard = (frontier.draw(each).legends[0].get_title() for each in (table, stored))
     assert "scaled down" in small.get_text()
     assert "scaled down" not in standard.get_text()

@@ -7,6 +7,7 @@ import pytest
 from commands import cbl_command
 
 import cbl
+from cbl.deploy.payloads import row_rule
 from cbl.rules import shortlist_code
 from cbl.rules.shortlist import timetable
 from cbl.simulate import Simulation
@@ -116,3 +117,8 @@ def test_networks_that_it_cannot_serve_are_refused(network, reason):
 def test_a_bad_period_is_refused(period):
     with pytest.raises(ValueError, match="period"):
         cbl.ShortlistGossip(period)
+
+
+def test_real_agents_refuse_it():
+    with pytest.raises(ValueError, match="one agent's row"):
+        row_rule(RULE)
