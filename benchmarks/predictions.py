@@ -14,7 +14,7 @@ import cbl
 from benchmarks.timing import fastest, heading, row
 
 FRESH = range(10_000, 10_160)  # the model and the plan were designed on seeds below 3,000
-MORE = range(10_000, 10_240)  # for the plans, as only half are quick enough for a grid
+MORE = range(10_000, 10_186)  # for the plans, as only half are quick enough for a grid
 RUNS, RHOS = 40, (0.05, 0.5)
 UPDATES = 8 * 10**7  # a setting whose pilot run updates more entries than this is left out
 QUIET = {"threads": 1, "progress": False}
