@@ -40,6 +40,17 @@ def one_sided():
     return problem, cbl.Network.path(6), cbl.CompressedBeliefs(cbl.Full()), seen
 
 
+def liar(t):
+    return t % 5
+
+
+def changing():
+    problem, network = setting()
+    rule = cbl.CompressedBeliefs(cbl.Full(), forget=0.02)
+    return problem.assuming(1).then(problem.assuming(2), at=30), network, rule, None
+
+
+CLIPPED = cbl.ClippedBeliefs(cbl.Full(), clip=2.0)
 SHUFFLED = nx.Graph()
 SHUFFLED.add_nodes_from(np.random.default_rng(0).permutation(30).tolist())
 SHUFFLED.add_edges_from(nx.path_graph(30).edges)
@@ -65,6 +76,13 @@ RUNS = {name: (usual(rule), {"rounds": 62, "seed": 4}) for name, rule in RULES.i
     "named": (named, {}),
     "one-sided": (one_sided, {}),
     "complete": (on(cbl.Network.complete(6)), {"rounds": 50}),
+    "stubborn": (usual(), {"rounds": 50, "stubborn": {0: 1, 1: 2, 2: 2, 6: liar}}),
+    "stubborn, until": (
+        usual(CLIPPED),
+        {"until": 0.5, "error": "distance", "stubborn": {0: 1}, "max_rounds": 300},
+    ),
+    "sampling": (usual(cbl.SocialSampling()), {"rounds": 50}),
+    "changing": (changing, {"until": 1e-3}),
     "three agents": (on(cbl.Network.path(3)), {"rounds": 50}),
     "directed": (on(cbl.Network.from_graph(ring(7)), RMS), {"rounds": 50}),
     "lossy": (
