@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.progress import Progress
 from cbl.rules import BatchedGossip, CompressedBeliefs, Rule
+from cbl.rules.shortlist import ShortlistGossip, timetable
 from cbl.simulate import DivergenceError, run
 from cbl.simulate.stop import MAX_ROUNDS, STAY, UNTIL
 from cbl.study.tuning import NoStepFound, tune
@@ -47,15 +49,17 @@ class Trial:
 
 @dataclass(frozen=True, repr=False)
 class Plan(Trial):
-    """The best of the rules in `tried`, and the best `batched` gossip within the limit, if any."""
+    """The best of the rules in `tried`, and of each gossip rule within the limit, if any."""
 
     tried: list[Trial]
     batched: Trial | None
+    shortlist: Trial | None
 
     def __repr__(self) -> str:
-        batched = self.batched or "no period that was tried keeps to the limit"
+        gossip = "; ".join(str(each) for each in (self.batched, self.shortlist) if each)
+        gossip = gossip or "no period that was tried keeps to the limit"
         return (
-            f"{Trial.__str__(self)}.\nOutside the paper's theorems, {batched}.\n"
+            f"{Trial.__str__(self)}.\nOutside the paper's theorems, {gossip}.\n"
             f"Each figure is the median of {RUNS} runs."
         )
 
@@ -92,7 +96,7 @@ def plan(
 
     Returns:
         An object with the `rule`, its measured `rounds` and `bits_per_link`, every rule that was
-        `tried`, and what `batched` gossip would cost within the same limit.
+        `tried`, and what `batched` and `shortlist` gossip would cost within the same limit.
 
     Example:
         >>> problem, network = cbl.Problem.random(9, 20, gap=0.1), cbl.Network.torus(9)
@@ -138,6 +142,11 @@ def plan(
         rounds = round(factor * predictions[Q][1])
         return rank(rounds, rounds * (Q.bits(m) or 0))
 
+    def best_within(rules: Iterable[Rule]) -> Trial | None:
+        runs = (_measured(problem, network, rule, seed + 1, ending(best.rounds)) for rule in rules)
+        within = [each for each in runs if each and standing(each)[0] == 0]
+        return min(within, key=standing, default=None)
+
     predictions: dict[Operator, tuple[float, float]] = {}
     tried: dict[Operator, Trial] = {}
     with Progress("planning", show=progress) as bar:
@@ -159,12 +168,11 @@ def plan(
         if standing(best)[0] > 0:
             raise ValueError(f"no rule was found within {name} = {limit:,}. The nearest is {best}")
 
-        bar.update(0, "running batched gossip")
-        how = ending(best.rounds)
-        gossip = [_measured(problem, network, BatchedGossip(H), seed + 1, how) for H in _PERIODS]
-    within = [each for each in gossip if each and standing(each)[0] == 0]
-    batched = min(within, key=standing, default=None)
-    return Plan(best.rule, best.rounds, best.bits_per_link, list(tried.values()), batched)
+        bar.update(0, "running batched and shortlist gossip")
+        batched = best_within(map(BatchedGossip, _PERIODS))
+        last_slot = timetable(network)[1].max()
+        shortlist = best_within(ShortlistGossip(H) for H in _PERIODS if last_slot < H)
+    return Plan(best.rule, best.rounds, best.bits_per_link, [*tried.values()], batched, shortlist)
 
 
 def _operators(m: int) -> list[Operator]:

@@ -28,17 +28,18 @@ def command(given: dict[str, Any], as_json: AsJson = False) -> None:
     rule, best = found.rule, Trial(found.rule, found.rounds, found.bits_per_link)
     options = f"--compress {rule.operator.label} --gamma {rule.gamma!r}"
     options += " --centre" if "centre" in given else ""
+    gossip = {"batched": found.batched, "shortlist": found.shortlist}
     if as_json:
         others = {"tried": [each.as_dict() for each in found.tried]}
-        batched = {"batched": found.batched and found.batched.as_dict()}
-        print_json(best.as_dict() | {"options": options} | others | batched)
+        costs = {name: each and each.as_dict() for name, each in gossip.items()}
+        print_json(best.as_dict() | {"options": options} | others | costs)
         return
     rows = [("planned", best), *(("also tried", each) for each in found.tried if each != best)]
-    rows += [("not in the paper", found.batched)] if found.batched else []
+    rows += [("not in the paper", each) for each in gossip.values() if each]
     print_table(
         ["", "rule", "γ", "rounds", "bits per link"],
         [(kind, t.rule.label, t.rule.gamma, t.rounds, t.bits_per_link) for kind, t in rows],
     )
-    if not found.batched:
-        typer.echo("Batched gossip did not keep to the limit, at any period that was tried.")
+    for name in (name.title() for name, each in gossip.items() if not each):
+        typer.echo(f"{name} gossip did not keep to the limit, at any period that was tried.")
     typer.echo(f"Each figure is the median of {RUNS} runs. To use the plan: {options}")

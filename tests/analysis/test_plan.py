@@ -28,6 +28,13 @@ def test_its_figures_are_those_of_runs_within_the_limit(found):
     assert max(found.rounds, found.batched.rounds) <= 600 and "batched gossip" in str(found)
 
 
+def test_shortlist_gossip_is_offered_where_it_keeps_to_the_limit():
+    found = cbl.plan(PROBLEM, NETWORK, max_rounds=5000, threads=1)
+    rule, rounds, bits = vars(found.shortlist).values()
+    assert medians(rule) == pytest.approx([rounds, bits], abs=1)
+    assert rounds <= 5000 and "capped beliefs" in str(found)
+
+
 def test_no_tuned_operator_is_much_cheaper(found):
     for Q in (cbl.TopK(1), cbl.TopK(2), cbl.TopK(4), cbl.QSGD(3), cbl.QSGD(4), cbl.QSGD(6)):
         rounds, bits = medians(cbl.CompressedBeliefs(Q, cbl.tune(PROBLEM, NETWORK, Q, threads=1)))

@@ -75,6 +75,10 @@ def test_the_docs_give_the_stored_gains(stored):
         digits = ".1f" if row.gain < 10 else ".0f"
         gain, low, high = (format(x, digits) for x in (row.gain, row.gain_low, row.gain_high))
         assert f"| {row.topology} | {row.baseline} | {gain} | {low} | {high} |" in page
+    for row in frontier.shortlist_gains(stored).itertuples():
+        gains = " | ".join(f"{x:,.0f}" for x in (row.gain, row.gain_low, row.gain_high))
+        assert f"| {row.topology} | {gains} | {row.rounds:.2f} |" in page
+        assert f"| {row.narrow_gain:.0f} | {row.broadcast_gain:.0f} |" in page
 
 
 def test_a_broadcast_serves_all_neighbours_unless_their_messages_differ():

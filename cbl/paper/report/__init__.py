@@ -93,6 +93,7 @@ def page(findings: Findings, tables: dict[str, pd.DataFrame], **context: Any) ->
         tally=empirical.tally(assessed),
         rule=empirical.RULE,
         gains=frontier.gains(tables["frontier"]),
+        shortlist=frontier.shortlist_gains(tables["frontier"]),
         gap=GAP,
         versions=gallery.versions(),
         **context,
