@@ -22,6 +22,8 @@ def as_arrays(problem: BaseProblem, network: Network, rule: Rule, task: str) -> 
     problem, _ = matched(problem, network)
     if reason := measuring.outside_model(network) or measuring.departure(rule):
         raise OutOfScope(f"cannot {task}: {reason}")
+    if problem.changes:
+        raise OutOfScope(f"cannot {task}: {problem.outside_assumptions}")
     if not isinstance(problem, Problem):
         raise OutOfScope(f"cannot {task}: it takes a table of likelihoods, as a cbl.Problem has")
     if problem.truth is None:

@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from cbl.analysis import measuring, omega
+from cbl.analysis import clipping, measuring, omega
 from cbl.analysis.bounds import QUANTITIES, Bounds, Side, bounds
 from cbl.analysis.listing import Listing
 from cbl.compress import Operator
 from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.progress import Progress
-from cbl.rules import CompressedBeliefs, Rule
+from cbl.rules import ClippedBeliefs, CompressedBeliefs, Rule
 from cbl.rules.base import checked_rule, suited
 from cbl.simulate import DivergenceError, stability, trace
 from cbl.simulate.matching import matched
+from cbl.simulate.stubborn import Stubborn
 from theory import identities, trajectory
 
 SATISFIED, VIOLATED, NOT_APPLICABLE = "satisfied", "violated", "not applicable"
@@ -29,6 +30,10 @@ _IDENTITIES = {
     "recursion": "Xᵗ⁺¹ = B Xᵗ + γW Eᵗ",
     "contraction": "Each message keeps to Eq. 4",
     "sparsity": "Each message has k nonzeros",
+}
+_CLIP = {
+    ("clip-bound", "The clip is small enough to stop liars"): clipping.stops_liars,
+    ("clip-agreement", "The clip is large enough for agreement"): clipping.allows_agreement,
 }
 _ROUNDING, _TRIALS, _OFFERS = 1e-9, 3, 8
 
@@ -81,6 +86,7 @@ def check(
     *,
     rounds: int = measuring.ROUNDS,
     observations: Any = None,
+    stubborn: Any = None,
     rho: float = 0.05,
     seed: int = 0,
     progress: bool = True,
@@ -93,6 +99,7 @@ def check(
         problem, network, rule: The setting, as in `cbl.run`.
         rounds, rho, seed, progress: As in `cbl.bounds`.
         observations: Those on which to check the identities.
+        stubborn: As in `cbl.run`. Under `ClippedBeliefs`, the clip is checked against these liars.
 
     Returns:
         A list of checks, which takes an id as its index, and has `violated` and `summary()`.
@@ -106,12 +113,15 @@ def check(
     rounds, rho, seed = measuring.checked(rounds, rho, seed)
     in_order, _ = matched(problem, network)
     resolved = suited(checked_rule(rule), network).resolved(in_order, network)
+    honest = Stubborn.of(stubborn, in_order, network).honest
     other = measuring.outside_model(network) or measuring.departure(rule)
+    if not (other or honest.all()):
+        other = "the theorems are about agents who all follow the rule, and some are stubborn"
     m, outside = problem.hypotheses, measuring.outside_assumptions(problem)
 
     offers: list[np.ndarray] = []
     divergence = None
-    if not isinstance(rule, CompressedBeliefs) or rule.normalise:
+    if not isinstance(rule, CompressedBeliefs) or rule.normalise or rule.forget:
         exact = _no_identities("it is an identity of the paper's rule")
     elif not problem.has_truth and observations is None:
         exact = _no_identities("there is no truth to draw from: pass observations")
@@ -132,7 +142,8 @@ def check(
         step = _step_size(problem, network, resolved, found, seed, progress)
     if not found:
         found = bounds(problem, network, rule, rounds=rounds, rho=rho, seed=seed, progress=progress)
-    return Report([_assumption(problem, outside), ratio, step, *exact, *_bounds(found)])
+    clip = _clip(in_order, network, rule.clip, honest) if isinstance(rule, ClippedBeliefs) else ()
+    return Report([_assumption(problem, outside), ratio, step, *clip, *exact, *_bounds(found)])
 
 
 def _assumption(problem: BaseProblem, outside: str | None) -> Check:
@@ -144,6 +155,8 @@ def _assumption(problem: BaseProblem, outside: str | None) -> Check:
 def _omega(operator: Operator | None, m: int, offers: list[np.ndarray], seed: int) -> Check:
     if operator is None:
         return Check.skipped(*_OMEGA, "the rule has no compression operator")
+    if operator.omega(m) == 0:
+        return Check.skipped(*_OMEGA, "its messages are bounded, so they have no ω")
     found = omega.attack(operator, m, offers, seed)
     mean = f", as a mean of {found.draws:,} draws" if found.draws > 1 else ""
     numbers = f"‖Q(x) − x‖²/‖x‖² is {found.error:.6g}{mean}, and 1 − ω is {found.allowed:.6g}"
@@ -154,6 +167,17 @@ def _omega(operator: Operator | None, m: int, offers: list[np.ndarray], seed: in
         )
     chance = ": the excess is within chance" if found.error > found.allowed + _ROUNDING else ""
     return Check.of(*_OMEGA, True, f"on the worst of {found.vectors} vectors, {numbers}{chance}")
+
+
+def _clip(
+    problem: BaseProblem, network: Network, clip: float, honest: np.ndarray
+) -> Iterator[Check]:
+    for name, test in _CLIP.items():
+        if problem.has_truth and not problem.changes:
+            holds, detail = test(problem, network, clip, honest)
+        else:
+            holds, detail = None, "it takes a problem with one known truth"
+        yield Check.skipped(*name, detail) if holds is None else Check.of(*name, holds, detail)
 
 
 def _no_identities(reason: str) -> list[Check]:

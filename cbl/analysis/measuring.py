@@ -34,6 +34,8 @@ def departure(rule: Rule) -> str | None:
         return "the theorems are about the paper's rule, which does not normalise in place"
     if rule.period > 1:
         return f"the theorems are about a message in every round, not a period of {rule.period}"
+    if rule.forget:
+        return "the theorems are about the paper's rule, which does not forget"
     return None
 
 

@@ -11,12 +11,13 @@ import typer
 from cbl.cli.bounds import Rho, Rounds
 from cbl.cli.output import AsJson, print_json, print_table
 from cbl.cli.setting import SETTING, rule_from, setting_from, taking
+from cbl.options import RUN, among
 
 if TYPE_CHECKING:
     from cbl import Operator
 
 
-@taking(SETTING)
+@taking(SETTING | among(["stubborn"], RUN))
 def command(
     given: dict[str, Any],
     operator: Annotated[
@@ -41,7 +42,9 @@ def command(
             raise ValueError(f"the rule {given['rule']} takes no operator")
         rule = replace(rule, operator=_imported(operator))
     problem, network = setting_from(given)
-    report = check(problem, network, rule, rounds=rounds, rho=rho, seed=given.get("seed", 0))
+    report = check(
+        problem, network, rule, rounds=rounds, rho=rho, **among(["seed", "stubborn"], given)
+    )
 
     if as_json:
         print_json([each.as_dict() for each in report])

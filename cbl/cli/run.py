@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -52,11 +51,11 @@ def command(
         elif not problem.has_truth:
             raise ValueError(f"{given['problem']} has no truth to sample from: pass --observations")
         else:
-            names = problem.hypothesis_names or range(problem.hypotheses)
-            optimal.extend(names[v] for v in problem.optimal)
+            optimal.extend(_optimal(problem, network, given.get("stubborn")))
         if tuning:
             goal = asdict(stop if stop.until else replace(stop, until=UNTIL, rounds=None))
-            rule = rule.at_step(cbl.tune(problem, network, rule, seed=given.get("seed", 0), **goal))
+            goal |= among(["seed", "stubborn", "threads"], given)
+            rule = rule.at_step(cbl.tune(problem, network, rule, **goal))
         return problem, network, rule, observations
 
     if mpi:
@@ -78,11 +77,22 @@ def command(
     if plot is not None:
         save_picture(result.plot(), plot)
     (_print_json if as_json else _print_tables)(result, optimal)
-    if not (as_json or mpi or "observations" in given) and result.converged:
+    if not (as_json or mpi or among(["observations", "stubborn"], given)) and result.converged:
         from cbl.analysis.overview import advice
 
         if line := advice(problem, network, rule, Stop.split(keywords)[0]):
             echo(line)
+
+
+def _optimal(problem: Any, network: Any, stubborn: Any) -> list[Any]:
+    """The last Θ* of the agents who are not stubborn, by name."""
+    from cbl.simulate.matching import matched
+    from cbl.simulate.stubborn import Stubborn
+
+    problem, _ = matched(problem, network)
+    held = Stubborn.of(stubborn, problem, network)
+    gaps = problem.phases[-1].gaps_among(held.honest)
+    return [name for name, gap in zip(held.hypotheses, gaps, strict=True) if gap == 0]
 
 
 def _check_combination(given: dict[str, Any]) -> None:
@@ -109,7 +119,7 @@ def _check_outputs(out: Path | None, plot: Path | None, inputs: list[str]) -> No
 def _print_json(result: "Result", optimal: list[Any]) -> None:
     agents = result.agent_names or range(len(result.decisions))
     facts = "rounds", "silent_rounds", "converged", "bits", "bits_per_link", "gamma"
-    outcome = {name: getattr(result, name) for name in (*facts, "decision", "reason")}
+    outcome = {name: getattr(result, name) for name in (*facts, "decision", "reason", "recoveries")}
     print_json(
         outcome
         | {
@@ -125,7 +135,7 @@ def _print_tables(result: "Result", optimal: list[Any]) -> None:
     from cbl.names import listed
 
     settings, beliefs = result.settings, result.beliefs[:, result.leader]
-    agreeing, decided = Counter(result.decisions)[result.decision], result.reason is None
+    honest, agents = result.honest, result.agent_names or range(len(beliefs))
     lasting = f", through {settings['stay']:g} times those rounds" if settings["stay"] > 1 else ""
     rows = {
         "network": f"{settings['network']}, {shown(settings['agents'])} agents",
@@ -138,11 +148,18 @@ def _print_tables(result: "Result", optimal: list[Any]) -> None:
         f"error below {shown(settings['until'])}{lasting}": result.converged,
         "bits per link": result.bits_per_link,
         "bits in all": result.bits,
+        "stubborn": listed([agents[i] for i in settings.get("stubborn", ())]) or None,
+        **{
+            f"recovery after round {at:,}": "none" if rounds is None else f"{rounds:,} rounds"
+            for at, rounds in zip(settings.get("changes", ()), result.recoveries, strict=False)
+        },
         "optimal, Θ*": listed(optimal) if optimal else None,
     }
-    if decided:
+    if result.reason is None:
+        agreeing = (result.log_beliefs[honest].argmax(axis=1) == result.leader).sum().item()
+        least, most = beliefs[honest].min().item(), beliefs[honest].max().item()
         rows["decision"] = f"{listed([result.decision])}, first for {shown(agreeing)} of the agents"
-        rows["belief in it"] = f"{shown(beliefs.min().item())} to {shown(beliefs.max().item())}"
+        rows["belief in it"] = f"{shown(least)} to {shown(most)}"
     else:
         rows["decision"] = f"none: {result.reason}"
     if "read" in settings:
@@ -154,6 +171,6 @@ def _print_tables(result: "Result", optimal: list[Any]) -> None:
         order = range(len(held)) if few else beliefs.argsort(kind="stable")[:_LEAST_SURE]
         print_table(
             ["agent", "decision", "belief"],
-            [(str(result.agent_names[i]), str(result.decisions[i]), held[i].item()) for i in order],
+            [(str(agents[i]), str(result.decisions[i]), held[i].item()) for i in order],
             "" if few else f"The {_LEAST_SURE} least sure",
         )

@@ -91,9 +91,7 @@ class Simulation:
         self.rule = suited(checked_rule(rule), network).resolved(problem, network)
         n, m = problem.agents, problem.hypotheses
         self.links, self.names = network.links, network.names or problem.agent_names
-        self.stubborn = Stubborn.of(
-            stubborn, self.names or range(n), problem.hypothesis_names or range(m)
-        )
+        self.stubborn = Stubborn.of(stubborn, problem, network)
         honest = self.stubborn.honest
         if not (honest.all() or rule.takes_stubborn):
             raise ValueError(
@@ -180,12 +178,8 @@ class Simulation:
 
     @property
     def last_round(self) -> int:
-        last = self.stop.last_round(self.length)
-        return (
-            last
-            if self.length
-            else round(min(last, max([0, *self.problem.changes]) + self.patience))
-        )
+        settled = np.inf if self.length else max([0, *self.problem.changes]) + self.patience
+        return round(min(self.stop.last_round(self.length), settled))
 
     def finish(self, bar: Progress | None = None) -> Ending:
         """Run to the end: the lasting crossing if there is one, or else the last round."""
@@ -320,11 +314,8 @@ class Simulation:
 
     def result(self, ending: Ending) -> Result:
         """From the ending of all the agents."""
-        reason, choices = (
-            None,
-            np.delete(ending.log_weights.argmax(axis=1), self.settings.get("stubborn", [])),
-        )
-        hypotheses, points = self.problem.hypothesis_names, ending.points
+        choices = np.delete(ending.log_weights.argmax(axis=1), self.settings.get("stubborn", []))
+        hypotheses, points, reason = self.problem.hypothesis_names, ending.points, None
         found = ending.converged and np.isin(choices, self.optimal).all()
         if self.rule.overstates_ties or not found:
             reason = pooled.why_undecided(

@@ -8,6 +8,8 @@ import numpy as np
 
 from cbl.kernel.lanes import aligned_zeros, padded
 from cbl.names import listed, locate
+from cbl.network import Network
+from cbl.problem import BaseProblem
 from cbl.validation import real_array
 
 CONVICTION = 0.99  # of an agent who is given only a hypothesis
@@ -20,8 +22,10 @@ class Stubborn:
     hypotheses: Sequence[Any]
 
     @classmethod
-    def of(cls, given: Any, agents: Sequence[Any], hypotheses: Sequence[Any]) -> Self:
+    def of(cls, given: Any, problem: BaseProblem, network: Network) -> Self:
         """From a dict of agents and beliefs, or from texts AGENT=HYPOTHESIS."""
+        agents = network.names or problem.agent_names or range(problem.agents)
+        hypotheses = problem.hypothesis_names or range(problem.hypotheses)
         if isinstance(given, list | tuple) and all(isinstance(each, str) for each in given):
             pairs: Any = [text.partition("=")[::2] for text in given]
         elif isinstance(given, Mapping | None):
