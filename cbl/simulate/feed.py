@@ -8,7 +8,7 @@ import numpy as np
 from cbl.kernel.jit import compiled
 from cbl.kernel.lanes import aligned_zeros, padded
 from cbl.kernel.loop import Block
-from cbl.kernel.rows import add_scaled
+from cbl.kernel.rows import add_combination
 from cbl.problem import BaseProblem
 
 _BLOCK_BYTES = 2**22
@@ -52,14 +52,17 @@ class Feed:
         for done in range(0, rounds, self.most_rounds):
             size = min(self.most_rounds, rounds - done)
             block, bound = self.evidence.block(first * self.period + done, size)
-            _accumulate(sums, block, done, self.period)
+            _accumulate(sums, block, done, self.period, np.ones(size))
             peak = max(peak, bound * self.period)
         return Block(sums, np.arange(count * n, dtype=np.uint32).reshape(count, n)), peak
 
 
 @compiled
-def _accumulate(sums: np.ndarray, block: Block, done: int, period: int) -> None:
+def _accumulate(sums: np.ndarray, block: Block, done: int, period: int, ones: np.ndarray) -> None:
+    """In the order of the rounds, so that the digits are an `Agent`'s, wherever a block ends."""
     rounds, n = block.index.shape
     for i in range(n):
-        for t in range(rounds):
-            add_scaled(sums[(done + t) // period * n + i], 1.0, block.rows[block.index[t, i]])
+        for start in range(-(done % period), rounds, period):
+            total = sums[(done + start) // period * n + i]
+            seen = block.index[max(start, 0) : start + period, i]
+            add_combination(total, ones, block.rows, seen, total)
