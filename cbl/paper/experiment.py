@@ -130,10 +130,10 @@ def with_steps(
 
 def _cheaper(point: Point) -> Point:
     """The point to search in this one's place."""
-    if not point.setting.slow or point.setting.gap != GAP or _omega(point) >= _LEAST_TUNED_OMEGA:
-        return point
-    Q = TopK(ratio=_LEAST_TUNED_OMEGA)
-    return point._replace(rule=replace(point.rule, operator=Q))  # type: ignore[type-var]
+    costly = point.setting.slow and point.setting.gap == GAP and _omega(point) < _LEAST_TUNED_OMEGA
+    if costly and isinstance(point.rule, CompressedBeliefs):
+        return point._replace(rule=replace(point.rule, operator=TopK(ratio=_LEAST_TUNED_OMEGA)))
+    return point
 
 
 def _omega(point: Any) -> float:

@@ -15,9 +15,15 @@ from cbl.paper.experiment import Point, Setting
 from cbl.paper.figures.hard_cases import hard_cases
 from cbl.paper.presets import EPSILON, GAP, SIX_TOPOLOGIES, Preset, preset_of, size_label
 from cbl.problem.drawn import FAMILIES
-from cbl.rules import BatchedGossip, CompressedBeliefs, Rule, rivals
+from cbl.rules import (
+    BatchedGossip,
+    CompressedBeliefs,
+    Rule,
+    ShortlistGossip,
+    SocialSampling,
+    rivals,
+)
 from cbl.rules.rivals.tree import central_tree
-from cbl.rules.shortlist import ShortlistGossip
 from cbl.simulate import Stop
 from cbl.study.scheduler import Scheduler
 
@@ -49,6 +55,7 @@ def contestants(setting: Setting) -> Iterator[tuple[str, Rule]]:
         yield "tree", rivals.SpanningTree(period)
     for period in (LONG,) if setting.topology == "complete" else (60, LONG):  # a sweep must fit
         yield "shortlist", ShortlistGossip(period)
+    yield "sampling", SocialSampling()
     yield "adapt-combine", rivals.AdaptThenCombine(gamma=1.0)
     yield "central", rivals.CentralBayes()
     if setting.topology in ("torus", "complete"):
@@ -191,6 +198,7 @@ _LOOKS = {
     "sign": ("the paper's rule, sign, with a period", plot.PURPLE, "v"),
     "batched": ("batched gossip", plot.VERMILION, "o"),
     "shortlist": ("shortlist gossip", "#332288", "d"),
+    "sampling": ("social sampling", "#882255", "*"),
     "adapt-combine": ("adapt-then-combine", plot.GREY, "x"),
     "float16": ("periodic float16 gossip", plot.ORANGE, "^"),
     "tree": ("float16 sums on a spanning tree", plot.GREEN, "P"),
