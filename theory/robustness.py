@@ -35,9 +35,8 @@ def steady_state(
     rows, step = sparse.csr_array(A)[honest], (1 - forget) * gamma
     identity = sparse.eye_array(rows.shape[0])
     solve = splu(sparse.csc_array(forget * identity + step * (identity - rows[:, honest]))).solve
-    return solve(g[honest] + step * rows[:, ~honest] @ held), float(
-        solve(identity.diagonal()).max()
-    )
+    memory = float(solve(identity.diagonal()).max())
+    return solve(g[honest] + step * rows[:, ~honest] @ held), memory
 
 
 def recovery_rounds(
