@@ -139,6 +139,8 @@ def plan(
         alike = [each for each in tried if type(each) is type(Q)]
         nearest = min(alike, key=lambda P: abs(math.log(P.omega(m) / Q.omega(m))), default=None)
         factor = _HOPE if nearest is None else tried[nearest].rounds / predictions[nearest][1]
+        if Q not in tried:  # one slow operator must not hide its neighbours
+            factor = min(factor, 1.0)
         rounds = round(factor * predictions[Q][1])
         return rank(rounds, rounds * (Q.bits(m) or 0))
 
