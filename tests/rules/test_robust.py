@@ -35,7 +35,9 @@ def beliefs(states):
 
 @pytest.mark.parametrize("network", NETWORKS, ids=repr)
 @pytest.mark.parametrize(
-    "operator", [*map(parse, ["top:2", "rand:5", "qsgd:2", "sign", "full"]), RandomHalf()], ids=str
+    "operator",
+    [*map(parse, ["top:2", "rand:5", "qsgd:2", "sign", "full"]), RandomHalf()],
+    ids=lambda Q: Q.label,
 )
 def test_it_equals_the_literal_rule_and_keeps_the_invariant(network, operator):
     rule = cbl.RobustBeliefs(operator).resolved(PROBLEM, network)
