@@ -134,6 +134,16 @@ def plan(
             return None
         return _measured(problem, network, rule.at_step(gamma), seed + 1, how)
 
+    def predict(Q: Operator) -> None:
+        bar.update(0, f"predicting {Q.label}")
+        reach = _REACH * CompressedBeliefs(Q).critical_step(network, m)
+        predictions[Q] = fastest_step(model, Q, min(1.0, reach))
+
+    def finer(Q: Operator) -> list[Operator]:
+        """Q and those after it, to the first with a prediction. None is slower than Q."""
+        chain = [each for each in operators[operators.index(Q) :] if type(each) in (type(Q), Full)]
+        return chain[: [each in predictions for each in chain].index(True) + 1]
+
     def expected(Q: Operator) -> tuple[float, float]:
         """Its prediction, corrected as that of the most similar operator that has been run."""
         alike = [each for each in tried if type(each) is type(Q)]
@@ -141,7 +151,7 @@ def plan(
         factor = _HOPE if nearest is None else tried[nearest].rounds / predictions[nearest][1]
         if Q not in tried:  # one slow operator must not hide its neighbours
             factor = min(factor, 1.0)
-        rounds = round(factor * predictions[Q][1])
+        rounds = round(factor * predictions[finer(Q)[-1]][1])
         return rank(rounds, rounds * (Q.bits(m) or 0))
 
     def best_within(rules: Iterable[Rule]) -> Trial | None:
@@ -149,21 +159,22 @@ def plan(
         within = [each for each in runs if each and standing(each)[0] == 0]
         return min(within, key=standing, default=None)
 
+    operators, candidates = _operators(m), _operators(m)
     predictions: dict[Operator, tuple[float, float]] = {}
     tried: dict[Operator, Trial] = {}
     with Progress("planning", show=progress) as bar:
-        for Q in _operators(m):
-            bar.update(0, f"predicting {Q.label}")
-            reach = _REACH * CompressedBeliefs(Q).critical_step(network, m)
-            predictions[Q] = fastest_step(model, Q, min(1.0, reach))
-        while predictions and (Q := min(predictions, key=expected)) not in tried:
+        predict(Full())
+        while candidates and (Q := min(candidates, key=expected)) not in tried:
+            if Q not in predictions:  # predictions are slow, so bisect for those that matter
+                predict(finer(Q)[(len(finer(Q)) - 1) // 2])
+                continue
             if len(tried) >= _MOST_TRIED and min(map(standing, tried.values()))[0] == 0:
                 break
             bar.update(0, f"running {Q.label}")
             if trial := confirmed(Q):
                 tried[Q] = trial
             else:
-                del predictions[Q]
+                candidates.remove(Q)
         if not tried:
             raise NoStepFound(f"no rule reached an error of {until:g} in the rounds it was given")
         best = min(tried.values(), key=standing)
