@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, LazyImportType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,8 @@ class Description:
             raise Opaque(str(error)) from error
 
     def _as_json(self, value: Any) -> Any:
+        if isinstance(value, LazyImportType):
+            value = value.resolve()
         if value is None or isinstance(value, int | float | str):
             return value
         if isinstance(value, type | FunctionType | ModuleType):

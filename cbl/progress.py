@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Self
 
+lazy from tqdm import tqdm
+
 _PATIENCE = 1.5  # seconds before a bar appears
 
 # It is set in worker threads. Work under it draws no bar, and ends when the event is set.
@@ -51,8 +53,6 @@ class Progress:
         if self.stop is not None and self.stop.is_set():
             raise Cancelled
         if self.bar is None and self.show and time.monotonic() - self.began > _PATIENCE:
-            from tqdm import tqdm
-
             layout = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
             self.bar = tqdm(
                 desc=self.description,

@@ -63,7 +63,7 @@ def nonnegative(expression: Any, box: Box, most_boxes: int = 400) -> Certificate
         raise ValueError(f"a proof needs exact coefficients, but {expression} holds a float")
     try:
         ratio = sympy.field(list(box), sympy.QQ)[0].from_expr(expression)
-    except (ValueError, BasePolynomialError):
+    except ValueError, BasePolynomialError:
         raise ValueError(f"{expression} is not a rational function of {list(box)}") from None
     top, bottom = _powers(ratio.numer, sides), _powers(ratio.denom, sides)
     for sign in (1, -1):

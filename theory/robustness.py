@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+lazy from scipy.optimize import linprog
+lazy from scipy.sparse.linalg import splu
 
 
 def steady_state(
@@ -30,8 +32,6 @@ def steady_state(
         >>> steady_state(A, g, 1, 0, honest, held=np.array([[-5]]))
         (array([[-3.]]), 2.0)
     """
-    from scipy.sparse.linalg import splu
-
     rows, step = sparse.csr_array(A)[honest], (1 - forget) * gamma
     identity = sparse.eye_array(rows.shape[0])
     solve = splu(sparse.csc_array(forget * identity + step * (identity - rows[:, honest]))).solve
@@ -100,8 +100,6 @@ def clip_needed(A: Any, g: np.ndarray, honest: np.ndarray, clip: float) -> tuple
         >>> clip_needed(A, g, np.array([True, True]), clip=1.5)
         (1, 2.0)
     """
-    from scipy.optimize import linprog
-
     links = sparse.triu(sparse.coo_array(A), k=1)
     count, ends = links.nnz, np.r_[links.row, links.col]
     inflows = sparse.csr_array((np.r_[links.data, -links.data], (ends, np.tile(range(count), 2))))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 from threadpoolctl import ThreadpoolController
+lazy from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
 _DENSE_AGENTS, _DENSE_DIRECTED_AGENTS = 600, 2000
 _LANCZOS_RESTARTS = 60
@@ -86,8 +87,6 @@ def _thread_pools() -> ThreadpoolController:
 
 def _sparse_extremes(laplacian: sparse.csr_array) -> tuple[float, float]:
     """Lanczos is quick on well-connected graphs and stalls on thin ones, which factor cheaply."""
-    from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
-
     start = np.random.default_rng(0).standard_normal(laplacian.shape[0])
     options = {"v0": start, "ncv": 40, "tol": 1e-11}
 

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from html import escape
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
+lazy import pandas as pd
 
 import theory
 from cbl.analysis import measuring
@@ -16,11 +17,8 @@ from cbl.simulate.matching import matched
 from theory import inequalities, symbolic
 from theory.inequalities import Comparison
 from theory.trajectory import Moments
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from cbl.plot import Picture
+lazy from cbl.plot import Picture
+lazy from cbl.plot import bounds as pictures
 
 QUANTITIES = {
     "Lemma 1": "‖Zᵗ‖, a round's change in the uncompressed log-beliefs, against R",
@@ -89,15 +87,13 @@ class Bounds:
             "notes": self.notes,
         }
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """A row for each statement, with printed_bound, printed_measured, sharper_bound and so on.
 
         Each measurement is from a run at that side's `gamma`, in the round where the bound is
         tightest. `slack` is bound ÷ measured. A bound is `vacuous` if it says nothing before the
         round `informative_from`, and the run ends sooner.
         """
-        import pandas as pd
-
         rows = []
         for statement in QUANTITIES:
             sides = {name: side.tightest(statement) for name, side in self.sides.items()}
@@ -110,26 +106,22 @@ class Bounds:
             )
         return pd.DataFrame(rows)
 
-    def plot(self) -> "Picture":
+    def plot(self) -> Picture:
         """R, G₁ and C₂, printed and sharper, over ω and over δ."""
-        from cbl.plot import bounds
+        return pictures.over_omega_and_delta(self._applicable())
 
-        return bounds.over_omega_and_delta(self._applicable())
-
-    def plot_rounds(self) -> "Picture":
+    def plot_rounds(self) -> Picture:
         """Lemmas 1 to 3: the measurement in each round, beside its bound."""
-        from cbl.plot import bounds
+        return pictures.by_round(self._applicable())
 
-        return bounds.by_round(self._applicable())
-
-    def _applicable(self) -> "Bounds":
+    def _applicable(self) -> Bounds:
         if not self.applies:
             raise ValueError(
                 f"there is nothing to plot, as no bound applies: {self.sharper.reason}"
             )
         return self
 
-    def _shown(self) -> "pd.DataFrame":
+    def _shown(self) -> pd.DataFrame:
         table = self.table().set_index("statement")
         shown = [column for column in table if not column.endswith("informative_from")]
         filled = table[shown].replace("", np.nan).dropna(axis="columns", how="all")

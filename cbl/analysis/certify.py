@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import cast
 
+lazy from scipy.optimize import brentq
+
 from cbl.analysis import measuring
 from cbl.analysis.arrays import as_arrays
 from cbl.compress import QSGD, Operator, RandK, TopK
@@ -131,7 +133,6 @@ def variance_constants(operator: Operator, m: int) -> tuple[float, float]:
 
 def _largest_step(setting: Setting, operator: Operator, too_large: float) -> float:
     """A little below the γ at which the loop's gain is 1. The gain falls below 1 as γ → 0."""
-    from scipy.optimize import brentq
 
     def excess(gamma: float) -> float:
         return min(_error(setting, operator, gamma, 0.5).gain, 10) - 1

@@ -47,11 +47,11 @@ class Check:
     vector: np.ndarray | None = field(default=None, compare=False)  # one that shows a violation
 
     @classmethod
-    def of(cls, id: str, title: str, holds: Any, detail: str) -> "Check":
+    def of(cls, id: str, title: str, holds: Any, detail: str) -> Check:
         return cls(id, title, SATISFIED if holds else VIOLATED, _sentence(detail))
 
     @classmethod
-    def skipped(cls, id: str, title: str, reason: str) -> "Check":
+    def skipped(cls, id: str, title: str, reason: str) -> Check:
         return cls(id, title, NOT_APPLICABLE, _sentence(reason))
 
     def as_dict(self) -> dict[str, Any]:

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable
 from html import escape
-from typing import Any, ClassVar, TypeVar
-
-Item = TypeVar("Item")
+from typing import Any, ClassVar
 
 
-class Listing(list[Item]):
+class Listing[Item](list[Item]):
     """It takes an id, as well as a position, as its index."""
 
     columns: ClassVar[tuple[str, ...]]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import softmax
@@ -16,9 +16,7 @@ from cbl.rules import CompressedBeliefs, Rule
 from cbl.simulate.stop import STAY, UNTIL, Stop
 from theory.prediction import Model, Noise, random_noise, top_k_noise
 from theory.setting import Setting
-
-if TYPE_CHECKING:
-    from cbl.plot import Picture
+lazy from cbl.plot import Picture, predictions
 
 CAVEAT = "The prediction is a model whose accuracy is only measured: see docs/rounds.md."
 # The operators that the model covers, and the γ/γ_crit up to which it was validated.
@@ -74,10 +72,8 @@ class Prediction:
         parts = np.diff([*medians, self.rounds]).tolist()
         return dict(zip(("gap", "network", "step", "error"), parts, strict=True))
 
-    def plot(self, measured: Any = ()) -> "Picture":
+    def plot(self, measured: Any = ()) -> Picture:
         """The chance of having stopped by each round, beside any `measured` rounds; and `costs`."""
-        from cbl.plot import predictions
-
         if self._inputs is None:
             raise ValueError(f"there is nothing to plot: {self.reason}")
         model, h, noise = self._inputs

@@ -2,15 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from cbl.cli.output import PICTURES, AsJson, print_json, print_table, save_picture, shown
 from cbl.cli.setting import SETTING, rule_from, setting_from, taking
-
-if TYPE_CHECKING:
-    from cbl.analysis.bounds import Bounds
+lazy from cbl import bounds
+lazy from cbl.analysis.bounds import Bounds
+lazy from cbl.analysis.overview import overview
+lazy from cbl.files.atomic import check_target
 
 Rounds = Annotated[int, typer.Option(help="Rounds to measure.")]
 Rho = Annotated[float, typer.Option(help="ρ, the probability with which a theorem may fail.")]
@@ -40,10 +41,6 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Show how many rounds a setting needs, and each bound beside a run at its own step size."""
-    from cbl import bounds
-    from cbl.analysis.overview import overview
-    from cbl.files.atomic import check_target
-
     for file in filter(None, (plot, plot_rounds)):
         check_target(file, PICTURES)
     if plot and plot_rounds and plot.resolve() == plot_rounds.resolve():
@@ -67,7 +64,7 @@ def command(
             save_picture(draw(), path)
 
 
-def _print(found: "Bounds") -> None:
+def _print(found: Bounds) -> None:
     data, sides = found.as_dict(), found.sides
     symbols = {"n": "n", "delta": "δ", "beta": "β", "omega": "ω", "alpha": "α", "c1": "C₁"}
     known = [f"{symbols[key]} = {shown(x)}" for key, x in found.setting.items() if key in symbols]

@@ -4,7 +4,7 @@ import pkgutil
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,9 +12,7 @@ from cbl.cli.bounds import Rho, Rounds
 from cbl.cli.output import AsJson, print_json, print_table
 from cbl.cli.setting import SETTING, rule_from, setting_from, taking
 from cbl.options import RUN, among
-
-if TYPE_CHECKING:
-    from cbl import Operator
+lazy from cbl import Operator, check
 
 
 @taking(SETTING | among(["stubborn"], RUN))
@@ -32,8 +30,6 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Check your own network, problem and operator. Exits with 1 if a check is violated."""
-    from cbl import check
-
     rule: Any = rule_from(given)
     if operator is not None:
         if "compress" in given:
@@ -56,10 +52,8 @@ def command(
         raise typer.Exit(1)
 
 
-def _imported(name: str) -> "Operator":
+def _imported(name: str) -> Operator:
     """An operator, or a class of them that takes no arguments, as Python here would import it."""
-    from cbl import Operator
-
     sys.path.append(str(Path.cwd()))
     try:
         found = pkgutil.resolve_name(name)

@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from cbl.cli.sweeps import Mpi, Out, PresetName, StoreFile, Workers, prepare, scheduling
+lazy from cbl.paper import figures, gallery
+lazy from cbl.paper.presets import preset_of
 
 
 def command(
@@ -23,9 +25,6 @@ def command(
     mpi: Mpi = False,
 ) -> None:
     """Regenerate figures, each as PDF, PNG and CSV."""
-    from cbl.paper import figures, gallery
-    from cbl.paper.presets import preset_of
-
     with scheduling(store or out / "runs.sqlite", workers, mpi) as options:
         if options is None:
             return

@@ -6,25 +6,24 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Column, Table
+lazy from rich.text import Text
+
+lazy from cbl.files.atomic import replacing
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 PICTURES = (".png", ".pdf", ".svg")
 
 
 def save_picture(picture: Any, path: Path) -> None:
-    from cbl.files.atomic import replacing
-
     with replacing(path) as draft:
         draft.write_bytes(picture.to_bytes(path.suffix[1:].lower()))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], title: str = "") -> None:
     """Cells are shown as plain text, never as markup."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
     headings = [Column(Text(name), overflow="fold") for name in columns]
     table = Table(*headings, title=Text(title), title_justify="left", box=box.SIMPLE_HEAD)
     table.show_header = any(columns)

@@ -7,6 +7,7 @@ import typer
 from cbl.cli.output import AsJson, print_json, print_table
 from cbl.cli.setting import SETTING, setting_from, taking
 from cbl.options import RULE, RUN, Option, among
+lazy from cbl.analysis.plan import RUNS, Trial, plan
 
 _PLAN = {
     "max_rounds": Option(int, "Find the fewest bits, within this many rounds."),
@@ -22,8 +23,6 @@ _PLAN = {
 @taking({name: SETTING[name] for name in SETTING if name not in (*RULE, "rule")} | _PLAN)
 def command(given: dict[str, Any], as_json: AsJson = False) -> None:
     """Find the operator and the stable step that cost least, within a limit on rounds or bits."""
-    from cbl.analysis.plan import RUNS, Trial, plan
-
     found = plan(*setting_from(given), **among([*_PLAN, "seed"], given))
     rule, best = found.rule, Trial(found.rule, found.rounds, found.bits_per_link)
     options = f"--compress {rule.operator.label} --gamma {rule.gamma!r}"

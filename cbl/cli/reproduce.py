@@ -5,6 +5,8 @@ from pathlib import Path
 import typer
 
 from cbl.cli.sweeps import Mpi, Out, PresetName, StoreFile, Workers, prepare, scheduling
+lazy from cbl.paper import report
+lazy from cbl.paper.presets import preset_of
 
 
 def command(
@@ -15,9 +17,6 @@ def command(
     mpi: Mpi = False,
 ) -> None:
     """Check the paper: the ledger, the bounds and the figures, in one report.html."""
-    from cbl.paper import report
-    from cbl.paper.presets import preset_of
-
     with scheduling(store or out / "runs.sqlite", workers, mpi) as options:
         if options is None:
             return

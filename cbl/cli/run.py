@@ -4,16 +4,23 @@ import shlex
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option, echo
 
 from cbl.cli.output import PICTURES, AsJson, print_json, print_table, save_picture, shown
 from cbl.cli.setting import SETTING, rule_from, setting_from, taking
 from cbl.options import RANDOM_PROBLEM, RECORDING, RUN, among
-
-if TYPE_CHECKING:
-    from cbl import Result
+lazy import cbl
+lazy from cbl import Result
+lazy from cbl.analysis.overview import advice
+lazy from cbl.deploy.mpi import run as run_on_ranks
+lazy from cbl.files.atomic import check_target
+lazy from cbl.files.results import SUFFIXES
+lazy from cbl.names import listed
+lazy from cbl.simulate.matching import matched
+lazy from cbl.simulate.stop import UNTIL, Stop, with_defaults
+lazy from cbl.simulate.stubborn import Stubborn
 
 _MOST_LISTED, _LEAST_SURE = 20, 5  # of more agents than the first, list only the second
 
@@ -27,9 +34,6 @@ def command(
     mpi: Annotated[bool, Option("--mpi", help="Split the agents over mpiexec's ranks.")] = False,
 ) -> None:
     """Run a rule once, and say what the agents believe and what it cost."""
-    import cbl
-    from cbl.simulate.stop import UNTIL, Stop, with_defaults
-
     keywords = among([*RUN, "seed"], with_defaults(given))
     recording = among(["empty_rows", "encoding"], given)
     optimal: list[Any] = []
@@ -59,9 +63,7 @@ def command(
         return problem, network, rule, observations
 
     if mpi:
-        from cbl.deploy.mpi import run
-
-        result = run(setup, **keywords)
+        result = run_on_ranks(setup, **keywords)
     else:
         problem, network, rule, observations = setup()
         result = cbl.run(problem, network, rule, observations=observations, **keywords)
@@ -77,18 +79,14 @@ def command(
     if plot is not None:
         save_picture(result.plot(), plot)
     (_print_json if as_json else _print_tables)(result, optimal)
-    if not (as_json or mpi or among(["observations", "stubborn"], given)) and result.converged:
-        from cbl.analysis.overview import advice
-
-        if line := advice(problem, network, rule, Stop.split(keywords)[0]):
-            echo(line)
+    if as_json or mpi or among(["observations", "stubborn"], given) or not result.converged:
+        return
+    if line := advice(problem, network, rule, Stop.split(keywords)[0]):
+        echo(line)
 
 
 def _optimal(problem: Any, network: Any, stubborn: Any) -> list[Any]:
     """The last Θ* of the agents who are not stubborn, by name."""
-    from cbl.simulate.matching import matched
-    from cbl.simulate.stubborn import Stubborn
-
     problem, _ = matched(problem, network)
     held = Stubborn.of(stubborn, problem, network)
     gaps = problem.phases[-1].gaps_among(held.honest)
@@ -105,9 +103,6 @@ def _check_combination(given: dict[str, Any]) -> None:
 
 
 def _check_outputs(out: Path | None, plot: Path | None, inputs: list[str]) -> None:
-    from cbl.files.atomic import check_target
-    from cbl.files.results import SUFFIXES
-
     files = [file for name in inputs if (file := Path(name).expanduser()).exists()]
     for target, suffixes in ((out, SUFFIXES), (plot, PICTURES)):
         if target is not None:
@@ -116,7 +111,7 @@ def _check_outputs(out: Path | None, plot: Path | None, inputs: list[str]) -> No
                 raise ValueError(f"cannot write {target}: it is an input of this run")
 
 
-def _print_json(result: "Result", optimal: list[Any]) -> None:
+def _print_json(result: Result, optimal: list[Any]) -> None:
     agents = result.agent_names or range(len(result.decisions))
     facts = "rounds", "silent_rounds", "converged", "bits", "bits_per_link", "gamma"
     outcome = {name: getattr(result, name) for name in (*facts, "decision", "reason", "recoveries")}
@@ -131,9 +126,7 @@ def _print_json(result: "Result", optimal: list[Any]) -> None:
     )
 
 
-def _print_tables(result: "Result", optimal: list[Any]) -> None:
-    from cbl.names import listed
-
+def _print_tables(result: Result, optimal: list[Any]) -> None:
     settings, beliefs = result.settings, result.beliefs[:, result.leader]
     honest, agents = result.honest, result.agent_names or range(len(beliefs))
     lasting = f", through {settings['stay']:g} times those rounds" if settings["stay"] > 1 else ""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
@@ -23,9 +23,10 @@ from cbl.options import (
     default_rule,
 )
 from cbl.registry import NETWORK_FORMS, RULES
-
-if TYPE_CHECKING:
-    from cbl import Network, Problem, Rule
+lazy from cbl import Network, Problem, Rule
+lazy from cbl.problem.changing import with_changes
+lazy from cbl.problem.drawn import RandomProblem
+lazy from cbl.rules.names import named
 
 SETTING = {
     "network": Option(str, f"{NETWORK_FORMS}, or a file. [default: torus:100]"),
@@ -84,11 +85,7 @@ def _value(kind: Any, text: Any) -> Any:
     return text
 
 
-def setting_from(given: dict[str, Any]) -> tuple["Problem", "Network"]:
-    from cbl import Problem
-    from cbl.problem.changing import with_changes
-    from cbl.problem.drawn import RandomProblem
-
+def setting_from(given: dict[str, Any]) -> tuple[Problem, Network]:
     network = _network_from(given)
     if "problem" not in given:
         drawn = RandomProblem(seed=given.get("seed", 0), **among(RANDOM_PROBLEM, given))
@@ -99,9 +96,7 @@ def setting_from(given: dict[str, Any]) -> tuple["Problem", "Network"]:
     return with_changes(problem, given.get("then", ())), network
 
 
-def _network_from(given: dict[str, Any]) -> "Network":
-    from cbl import Network
-
+def _network_from(given: dict[str, Any]) -> Network:
     check_links(given)
     text, how = given.get("network", "torus:100"), among(NETWORK_FILE, given)
     if "schedule" in given:
@@ -113,7 +108,5 @@ def _network_from(given: dict[str, Any]) -> "Network":
     return network.lossy(**among(LOSS, given)) if "loss" in given else network
 
 
-def rule_from(given: dict[str, Any]) -> "Rule":
-    from cbl.rules.names import named
-
+def rule_from(given: dict[str, Any]) -> Rule:
     return named(given.get("rule", default_rule(given)), **among(RULE, given))

@@ -1,15 +1,17 @@
 """`cbl sweep`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import pandas as pd
 
 from cbl.cli.output import AsJson, print_json, print_table
 from cbl.cli.sweeps import Mpi, Workers, scheduling
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from cbl.files.atomic import check_target, replacing
+lazy from cbl.files.results import as_text
+lazy from cbl.study import sweep
+lazy from cbl.study.spec import read_spec
 
 _SETTINGS = ["network", "family", "hypotheses", "signals", "gap", "problem_seed", "rule", "gamma"]
 
@@ -30,11 +32,6 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Run every combination in a spec. Run it again to resume, or after adding to the spec."""
-    from cbl.files.atomic import check_target, replacing
-    from cbl.files.results import as_text
-    from cbl.study import sweep
-    from cbl.study.spec import read_spec
-
     out, store = (
         out or spec.with_name(f"{spec.stem}-runs.csv"),
         store or spec.with_suffix(".sqlite"),
@@ -58,7 +55,7 @@ def command(
         typer.echo(f"{len(table):,} runs are in {out}, and are kept in {store}.")
 
 
-def _summarise(table: "pd.DataFrame") -> None:
+def _summarise(table: pd.DataFrame) -> None:
     keys = [key for key in _SETTINGS if key in table]
     keys = [key for key in keys if key in ("network", "rule", "gamma") or table[key].nunique() > 1]
     rows = []

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from cbl.paper.presets import Preset
+lazy from cbl.paper import gallery, manifest
+lazy from cbl.paper.presets import Preset
+lazy from cbl.study.scheduler import Scheduler
+lazy from cbl.validation import usable_cores
 
 PresetName = Annotated[str, typer.Option("--preset", help="quick, standard or paper.")]
 Out = Annotated[Path, typer.Option(help="The folder to write to.")]
@@ -35,12 +37,8 @@ def scheduling(store: Path, workers: int | None, mpi: bool) -> Iterator[dict[str
         yield None if executor is None else options
 
 
-def prepare(out: Path, names: list[str], preset: "Preset", options: dict[str, Any]) -> None:
+def prepare(out: Path, names: list[str], preset: Preset, options: dict[str, Any]) -> None:
     """Make the folder, see that nothing in it will be lost, and say how long the work will take."""
-    from cbl.paper import gallery, manifest
-    from cbl.study.scheduler import Scheduler
-    from cbl.validation import usable_cores
-
     scheduler = Scheduler(**options)
     if out.exists() and not out.is_dir():
         raise ValueError(f"--out must be a folder, and {out} is a file")

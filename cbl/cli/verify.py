@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from cbl.cli.output import AsJson, print_json, print_table
+lazy from cbl.paper.claims import entries, verify
 
 
 def command(
@@ -20,8 +21,6 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Check the paper's claims. Exits with 1 if a verdict differs from the one on record."""
-    from cbl.paper.claims import entries, verify
-
     if list_only:
         if claims:
             raise ValueError("--list names every claim, and takes no CLAIM")

@@ -19,7 +19,8 @@ def parse(label: str) -> Operator:
         for own, *keys in (form.lower().split(":") for form in forms):
             if (own, [key[-1:] == "%" for key in keys]) == (name, [p[-1:] == "%" for p in parts]):
                 try:
-                    return resolve_name(f"cbl.compress.{place}")(**dict(map(_keyword, keys, parts)))
+                    keywords = dict(map(_keyword, keys, parts, strict=True))
+                    return resolve_name(f"cbl.compress.{place}")(**keywords)
                 except ValueError as error:
                     raise ValueError(
                         f"bad operator {label!r}: {error}. The forms are {OPERATOR_FORMS}"

@@ -117,7 +117,7 @@ class _Reading:
         """Whether most of its nodes are connected."""
         links = sparse.coo_array((np.ones(len(self.u)), (self.u, self.v)), (self.n, self.n))
         largest = np.bincount(connected_components(links, directed=False)[1]).max()
-        return largest > 0.75 * self.nodes
+        return bool(largest > 0.75 * self.nodes)
 
 
 def refuse(table: Table, pairs: list[Pair]) -> NoReturn:

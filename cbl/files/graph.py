@@ -26,7 +26,7 @@ class Graph:
     basis: str = ""  # the part of the file that was used
 
     @classmethod
-    def of_matrix(cls, entries: Any, names: Names | None = None) -> "Graph":
+    def of_matrix(cls, entries: Any, names: Names | None = None) -> Graph:
         """An adjacency matrix or, with a diagonal and rows that sum to about 1, a mixing matrix."""
         if entries.shape[0] != entries.shape[1]:
             raise ValueError(f"the matrix must be square, got shape {entries.shape}")
@@ -48,7 +48,7 @@ class Graph:
     @classmethod
     def declared(
         cls, nodes: Sequence[tuple[str, str]], edges: Sequence[tuple[str, str, bool]]
-    ) -> "Graph":
+    ) -> Graph:
         """From each node's id and label, and each edge's two ids and whether it is directed.
 
         A node goes by its label, or else its id. A repeated label gets the id too: "None (144)".

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+lazy from loky import BrokenProcessPool, ProcessPoolExecutor
+lazy from scipy.io import loadmat
 
 from cbl.files.graph import Graph, check_nodes
 from cbl.files.opening import check_size, read_bytes, read_text
@@ -78,8 +80,6 @@ def read_matrix_market(file: Path, encoding: str | None) -> Graph:
 
 def read_matlab(file: Path, encoding: str | None) -> Graph:
     """The one square matrix, which may be a field of a struct, as in SuiteSparse."""
-    from loky import BrokenProcessPool, ProcessPoolExecutor
-
     data = read_bytes(file, MOST_MEGABYTES)
     check_size(_unpacked_size(data), MOST_MEGABYTES)
     try:
@@ -90,8 +90,6 @@ def read_matlab(file: Path, encoding: str | None) -> Graph:
 
 
 def _from_matlab(data: bytes) -> Graph:
-    from scipy.io import loadmat
-
     try:
         variables = loadmat(io.BytesIO(data), simplify_cells=True)
     except Exception as error:  # SciPy has no one error for a damaged file
@@ -132,7 +130,7 @@ def _unpacked_size(data: bytes) -> int:
             try:
                 tag = zlib.decompressobj().decompress(data[at + 8 : at + 8 + size], 8)
                 total += struct.unpack(f"{order}II", tag)[1] - size
-            except (zlib.error, struct.error):
+            except zlib.error, struct.error:
                 raise ValueError(_NOT_MATLAB) from None
         at += 8 + size
     return total

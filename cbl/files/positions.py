@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from cbl.files.graph import Graph
 from cbl.files.table import Table, is_number
@@ -144,8 +145,6 @@ def _nodes(table: Table, axes: list[int]) -> tuple[tuple[str, ...] | None, np.nd
 
 
 def _within(points: np.ndarray, radius: float) -> np.ndarray:
-    from scipy.spatial import KDTree
-
     tree, reach = KDTree(points), radius * (1 + 1e-12)  # 0.4 − 0.1 is within 0.3
     links = tree.count_neighbors(tree, reach)
     fits_in_memory(f"a network of {links:,} links", 100 * links)

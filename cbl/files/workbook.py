@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+lazy from openpyxl import load_workbook
+
 from cbl.files.opening import check_size, read_bytes
 from cbl.names import listed, locate
 
@@ -32,8 +34,6 @@ def sheet_text(file: Path, sheet: str | None, megabytes: int, most_cells: int) -
 
 
 def _rows(data: io.BytesIO, name: str | None, most_cells: int) -> list[list[str]]:
-    from openpyxl import load_workbook
-
     values, formulas = (load_workbook(data, True, data_only=only) for only in (True, False))
     title = _chosen(values, name)
     rows: list[list[str]] = []

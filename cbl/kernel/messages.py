@@ -34,7 +34,7 @@ class Mailbox(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def empty(cls, senders: int, m: int) -> "Mailbox":
+    def empty(cls, senders: int, m: int) -> Mailbox:
         room = padded(m) + LANES  # append_positions writes past the end
         return cls(
             np.zeros(senders, dtype=np.int64),

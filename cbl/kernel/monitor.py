@@ -57,7 +57,7 @@ class Monitor(NamedTuple):
     witness: np.ndarray  # the agent that last missed the target
 
     @classmethod
-    def create(cls, m: int, counted: np.ndarray, **settings: float) -> "Monitor":
+    def create(cls, m: int, counted: np.ndarray, **settings: float) -> Monitor:
         """Settings are fields of STATUS. A stride of 0 never records."""
         status = np.zeros(1, STATUS)
         for name, value in {"everyone": counted.sum(), **settings}.items():
@@ -66,7 +66,7 @@ class Monitor(NamedTuple):
         sides, witness = np.zeros((2, mask.size)), np.zeros(1, np.int64)
         return cls(status, history, counted, scratch[:0], mask, sides, scratch, witness)
 
-    def following(self, optimal: np.ndarray, m: int) -> "Monitor":
+    def following(self, optimal: np.ndarray, m: int) -> Monitor:
         """From now on this is Θ*, and `stay` counts from here."""
         rivals, _ = workspace(m)
         rivals[optimal], self.status["origin"] = -np.inf, self.status["step"]
@@ -76,7 +76,7 @@ class Monitor(NamedTuple):
         """From now on, stop when the error stays below the target; never, if that is 0."""
         self.status[["criterion", "target", "stay", "met_since"]] = criterion, target, stay, -1
 
-    def for_thread(self) -> "Monitor":
+    def for_thread(self) -> Monitor:
         """A copy for `part_error`, which shares no cache line that is written."""
         own = {name: np.tile(getattr(self, name), LANES) for name in ("status", "witness")}
         return self._replace(scratch=self.scratch.copy(), **own)

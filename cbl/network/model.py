@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+lazy from matplotlib.figure import Figure
 
 from cbl.files.opening import reading
 from cbl.names import Dropped, Names, fingerprint
@@ -17,9 +18,9 @@ from cbl.network import files, labels, schedules, topologies, weights
 from cbl.network.outages import Outages
 from cbl.validation import fraction
 from theory import spectra
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from cbl.files.networks import read_graph
+lazy from cbl.kernel.links import LiveLinks
+lazy from cbl.plot import networks
 
 
 class Network:
@@ -93,12 +94,12 @@ class Network:
         links = ({"directed": True} if self.directed else {}) | self.outages.settings
         return {**(self._recipe or {}), **links, "fingerprint": self.fingerprint}
 
-    def _parsed_from(self, text: str, **options: Any) -> "Network":
+    def _parsed_from(self, text: str, **options: Any) -> Network:
         given = {name: value for name, value in options.items() if value is not None}
         self._recipe = {"text": text} | given
         return self
 
-    def plot(self, result: Any = None) -> "Figure":
+    def plot(self, result: Any = None) -> Figure:
         """Draw the graph with its names.
 
         Args:
@@ -110,8 +111,6 @@ class Network:
         Example:
             >>> cbl.Network.torus(9).plot().savefig("torus.png")
         """
-        from cbl.plot import networks
-
         where = self.agents, self.ends, self.outages.present, self.positions, self.label
         if result is None:
             return networks.draw(*where, self.names)
@@ -120,7 +119,7 @@ class Network:
         shading = result.beliefs[:, result.leader], f"belief in {result.decision}"
         return networks.draw(*where, result.agent_names, *shading)
 
-    def lossy(self, loss: float, burst: float = 1, symmetric: bool = False) -> "Network":
+    def lossy(self, loss: float, burst: float = 1, symmetric: bool = False) -> Network:
         """The same network, with links that fail at random. `RobustBeliefs` learns on it.
 
         Args:
@@ -158,8 +157,6 @@ class Network:
             >>> int(next(cbl.Network.ring(5).live_links()).sum())
             10
         """
-        from cbl.kernel.links import LiveLinks
-
         ends = self.ends
         links = LiveLinks.of(self.outages, ends, seed)
         for live in map(links.in_round, count()):
@@ -185,7 +182,7 @@ class Network:
         return 1 - self._extremes[0]
 
     @classmethod
-    def from_matrix(cls, matrix: Any, names: Sequence[Hashable] | None = None) -> "Network":
+    def from_matrix(cls, matrix: Any, names: Sequence[Hashable] | None = None) -> Network:
         """Your own mixing matrix.
 
         Args:
@@ -203,7 +200,7 @@ class Network:
         return cls(matrix, names)
 
     @classmethod
-    def from_graph(cls, graph: Any) -> "Network":
+    def from_graph(cls, graph: Any) -> Network:
         """A NetworkX graph, in its node order. Attributes, loops and repeats do not count.
 
         Args:
@@ -223,7 +220,7 @@ class Network:
         return cls(matrix, names, graph.name or "graph")
 
     @classmethod
-    def schedule(cls, graphs: Iterable[Any], hold: int = 1, **how: Any) -> "Network":
+    def schedule(cls, graphs: Iterable[Any], hold: int = 1, **how: Any) -> Network:
         """Graphs that take turns. Only their union need be connected, and it sets the weights.
 
         Args:
@@ -254,12 +251,12 @@ class Network:
         return network
 
     @classmethod
-    def _built(cls, matrix: Any, kind: str) -> "Network":
+    def _built(cls, matrix: Any, kind: str) -> Network:
         label = f"{kind}:{matrix.shape[0]}"
         return cls(matrix, label=label)._parsed_from(label)
 
     @classmethod
-    def path(cls, n: int) -> "Network":
+    def path(cls, n: int) -> Network:
         """Agents in a line.
 
         Args:
@@ -275,7 +272,7 @@ class Network:
         return cls._built(topologies.path(n), "path")
 
     @classmethod
-    def ring(cls, n: int) -> "Network":
+    def ring(cls, n: int) -> Network:
         """Agents in a circle.
 
         Args:
@@ -291,7 +288,7 @@ class Network:
         return cls._built(topologies.ring(n), "ring")
 
     @classmethod
-    def torus(cls, n: int) -> "Network":
+    def torus(cls, n: int) -> Network:
         """The most nearly square grid of n agents, wrapped round. n must not be prime.
 
         Args:
@@ -307,7 +304,7 @@ class Network:
         return cls._built(topologies.torus(n), "torus")
 
     @classmethod
-    def complete(cls, n: int) -> "Network":
+    def complete(cls, n: int) -> Network:
         """Every agent linked to every other.
 
         Args:
@@ -323,7 +320,7 @@ class Network:
         return cls._built(topologies.complete(n), "complete")
 
     @classmethod
-    def erdos_renyi(cls, n: int, p: float, seed: int = 0) -> "Network":
+    def erdos_renyi(cls, n: int, p: float, seed: int = 0) -> Network:
         """The first connected draw of a random graph.
 
         Args:
@@ -356,7 +353,7 @@ class Network:
         header: bool | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
-    ) -> "Network":
+    ) -> Network:
         """Read a file of links or of positions: see docs/your-data.md.
 
         A file that can be read in two ways is refused, and the message names the option to pass.
@@ -382,8 +379,6 @@ class Network:
             >>> cbl.Network.read("links.csv").names
             ('a', 'b', 'c')
         """
-        from cbl.files.networks import read_graph
-
         how: dict[str, Any] = {"radius": radius, "format": format, "columns": columns}
         how |= {"header": header, "encoding": encoding, "sheet": sheet}
         with reading(path) as file:
@@ -412,7 +407,7 @@ class Network:
         largest: bool = False,
         two_way: bool = False,
         **how: Any,
-    ) -> "Network":
+    ) -> Network:
         """The network that a label names, or that a file holds.
 
         Args:

@@ -11,6 +11,7 @@ from cbl.files.opening import reading
 from cbl.names import Names, distinct, key
 from cbl.network import files, labels
 from cbl.network.weights import adjacency
+lazy from cbl.files.networks import read_graph
 
 Graph = tuple[Names, np.ndarray]  # its nodes, and its links as [link, (from, to)]
 
@@ -50,8 +51,6 @@ def _of_file(
     largest: bool = False,
     **how: Any,
 ) -> Graph:
-    from cbl.files.networks import read_graph
-
     if largest:
         raise ValueError("largest does not go with a schedule, whose graphs need not be connected")
     with reading(path) as file:

@@ -66,7 +66,7 @@ class Point(NamedTuple):
     stop: Stop
     omega: float | None = None  # as the figure names it, before k = ωm is rounded
 
-    def at_step(self, gamma: float | None) -> "Point":
+    def at_step(self, gamma: float | None) -> Point:
         return self._replace(rule=self.rule.at_step(gamma))
 
     def job(self, seed: int = 0) -> Job:

@@ -52,7 +52,7 @@ QUICK = Preset(
 PRESETS = {preset.name: preset for preset in (QUICK, STANDARD, PAPER)}  # from small to large
 
 
-def preset_of(given: "str | Preset") -> Preset:
+def preset_of(given: str | Preset) -> Preset:
     if isinstance(given, Preset):
         return given
     if given not in PRESETS:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+lazy from scipy import stats
 
 from cbl.plot.style import Picture, escaped, label_short_log_axis, panels
 
@@ -32,8 +33,6 @@ def sweep(
         >>> cbl.plot.sweep(table, x="hypotheses", y="rounds").axes[0].get_ylabel()
         'rounds'
     """
-    from scipy import stats
-
     by = [by] if isinstance(by, str) else list(by)
     if absent := [name for name in (x, y, *by, "outcome") if name not in table]:
         raise ValueError(f"the table has no column {absent[0]!r}; it has {', '.join(table)}")

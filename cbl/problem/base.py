@@ -189,7 +189,7 @@ class BaseProblem(ABC):
         problem = self.for_agents(kept)._on_its_own()
         return problem._made_by("without", agents=listed(agents), of=self.origin)
 
-    def then(self, other: "BaseProblem", *, at: int) -> "BaseProblem":
+    def then(self, other: BaseProblem, *, at: int) -> BaseProblem:
         """Change the truth during a run. Calls can be chained.
 
         Args:
@@ -210,7 +210,7 @@ class BaseProblem(ABC):
         return pkgutil.resolve_name("cbl.problem.changing:ChangingProblem")(self, other, at)
 
     @property
-    def phases(self) -> tuple["BaseProblem", ...]:
+    def phases(self) -> tuple[BaseProblem, ...]:
         """The problems that it is in turn."""
         return (self,)
 

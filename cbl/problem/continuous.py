@@ -11,6 +11,9 @@ from cbl.kernel.loop import Block
 from cbl.kernel.streams import uniform
 from cbl.problem.base import BaseProblem, Evidence, frozen
 from cbl.problem.readings import readings_of
+lazy from cbl.problem.expectation import entropies
+lazy from cbl.problem.families import Distributions
+lazy from cbl.problem.quantiles import LogDensities
 
 
 class ContinuousProblem(BaseProblem):
@@ -46,8 +49,6 @@ class ContinuousProblem(BaseProblem):
         agent_names: Sequence[Hashable] | None = None,
         hypothesis_names: Sequence[Hashable] | None = None,
     ) -> None:
-        from cbl.problem.families import Distributions  # scipy.stats takes a second to import
-
         self._models = Distributions.of("models", models, "agent", "hypothesis")
         n, m = self._models.kind.shape
         super().__init__(n, m, prior, agent_names, hypothesis_names)
@@ -56,8 +57,6 @@ class ContinuousProblem(BaseProblem):
         self._on_its_own()
 
     def _on_its_own(self) -> Self:
-        from cbl.problem.expectation import entropies
-
         self.gap_errors = np.zeros(self.hypotheses)
         if self._truth is not None:
             cross_entropy, entropy, self.gap_errors = entropies(self._models, self._truth)
@@ -104,8 +103,6 @@ class ContinuousProblem(BaseProblem):
     def sampled(self, keys: np.ndarray) -> Evidence:
         if (truth := self._truth) is None:
             raise ValueError("this problem has no truth to sample from: pass observations")
-
-        from cbl.problem.quantiles import LogDensities
 
         at_quantiles = LogDensities(self._models, truth)
 

@@ -1,5 +1,6 @@
 """An array of SciPy distributions, held as arrays of their parameters."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -54,7 +55,7 @@ class Distributions:
         parameters = np.zeros((len(rows), *inner.pop(), max(row.shape[-1] for row in rows)))
         for target, row in zip(parameters, rows, strict=True):
             target[..., : row.shape[-1]] = row
-        kind = np.repeat(kinds, np.prod(shape) // len(kinds)).reshape(shape)
+        kind = np.repeat(kinds, math.prod(shape) // len(kinds)).reshape(shape)
         different = tuple(family for _, family in families.values())
         coarsest = min(precisions, key=lambda each: each.itemsize)
         table = cls(different, kind, parameters.reshape(*shape, -1), coarsest)

@@ -33,7 +33,7 @@ class Choice:
     categorical: Sequence[Any]
 
     @classmethod
-    def of(cls, agents: Any, ignore: Any, categorical: Any) -> "Choice":
+    def of(cls, agents: Any, ignore: Any, categorical: Any) -> Choice:
         def several(given: Any) -> list[Any]:
             return [given] if isinstance(given, str | Integral) else list(given)
 

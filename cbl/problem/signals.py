@@ -107,7 +107,7 @@ def stacked(tables: Any) -> tuple[Any, list[int] | None]:
     try:
         arrays = [np.asarray(table, dtype=np.float64) for table in tables]
         counts = [array.shape[-1] for array in arrays]
-    except (TypeError, ValueError, IndexError):
+    except TypeError, ValueError, IndexError:
         return tables, None  # the check of the whole array names the fault
     if len({array.shape[:-1] for array in arrays}) != 1 or len(set(counts)) == 1:
         return tables, None

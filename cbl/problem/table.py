@@ -96,7 +96,7 @@ class Problem(BaseProblem):
     @classmethod
     def random(
         cls, agents: int, hypotheses: int, signals: int = 20, gap: float = 0.025, seed: int = 0
-    ) -> "Problem":
+    ) -> Problem:
         """A close problem: random likelihoods and truth, one optimum, and C₁ equal to `gap`.
 
         Args:
@@ -115,7 +115,7 @@ class Problem(BaseProblem):
         return cls._drawn("Problem.random", *tables, gap=float(gap), seed=int(seed))
 
     @classmethod
-    def planted(cls, agents: int, hypotheses: int, signals: int = 20, seed: int = 0) -> "Problem":
+    def planted(cls, agents: int, hypotheses: int, signals: int = 20, seed: int = 0) -> Problem:
         """A planted problem: one hypothesis, at a random index, is moved toward the truth.
 
         At the paper's size it leads by C₁ ≈ 0.09. Among a few agents another can still be optimal.
@@ -151,7 +151,7 @@ class Problem(BaseProblem):
         rescale: bool = False,
         encoding: str | None = None,
         sheet: str | None = None,
-    ) -> "Problem":
+    ) -> Problem:
         """Read likelihoods, with any truth and prior: see docs/your-data.md.
 
         Args:
@@ -195,7 +195,7 @@ class Problem(BaseProblem):
         header: bool | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
-    ) -> "Problem":
+    ) -> Problem:
         """Estimate the likelihoods from readings whose hypotheses are known.
 
         ℓ_i(s|θ) = (count + smoothing)/(total + smoothing × signals). `observe` bins new readings
@@ -276,7 +276,7 @@ class Problem(BaseProblem):
         """
         write_problem(path, self._parts())
 
-    def assuming(self, hypothesis: Hashable) -> "Problem":
+    def assuming(self, hypothesis: Hashable) -> Problem:
         """Take one hypothesis as the truth, so that the problem can be simulated.
 
         Args:

@@ -4,9 +4,12 @@ from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from importlib.metadata import PackageNotFoundError, version
 
 import numpy as np
+lazy import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from cbl.files import results
 from cbl.files.atomic import check_target
@@ -14,10 +17,7 @@ from cbl.files.opening import reading
 from cbl.network import Network
 from cbl.problem import BaseProblem
 from cbl.rules import Rule
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
+lazy from cbl.plot import runs
 
 _FACTS = ("rounds", "bits", "links", "converged", "settings", "agent_names", "hypothesis_names")
 _SINCE_VERSION_2 = {"reason": None, "silent_rounds": 0, "recoveries": ()}
@@ -117,17 +117,15 @@ class Result(Mark):
         return self.settings["gamma"]
 
     @property
-    def history(self) -> "pd.DataFrame":
+    def history(self) -> pd.DataFrame:
         """At most 133 rounds, with the bits sent so far and the agents' mean largest belief.
 
         With a known truth it also has `belief`, the first agent's in Θ*; `error`, the mean of
         ‖μ̃ − μ*‖; and `log_worst`, the largest log-belief of any agent in any θ ∉ Θ*.
         """
-        import pandas as pd
-
         return pd.DataFrame(self.curves)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Belief by round and error by bits; where there are names, each agent's beliefs too.
 
         Returns:
@@ -138,8 +136,6 @@ class Result(Mark):
             >>> result = cbl.run(problem, network, cbl.CompressedBeliefs(cbl.TopK(2)), until=1e-8)
             >>> result.plot().savefig("run.png")
         """
-        from cbl.plot import runs
-
         history = self.curves, self.settings["label"], self.settings.get("changes", ())
         if self.agent_names is None and self.hypothesis_names is None:
             return runs.history(*history)
@@ -147,7 +143,7 @@ class Result(Mark):
             *history, self.beliefs, self._agents, self._hypotheses, self.honest
         )
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """The final beliefs.
 
         Returns:
@@ -159,8 +155,6 @@ class Result(Mark):
             >>> list(result.table())
             ['agent', 'hypothesis', 'belief', 'log_belief']
         """
-        import pandas as pd
-
         n, m = self.log_beliefs.shape
         return pd.DataFrame(
             {
@@ -188,7 +182,7 @@ class Result(Mark):
         results.write_result(path, run, self.log_beliefs, self.curves)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Result":
+    def load(cls, path: str | Path) -> Result:
         """Read what `save` wrote. A name that was neither text nor a number comes back as text.
 
         Args:
@@ -235,8 +229,6 @@ def described(problem: BaseProblem, network: Network, rule: Rule) -> dict[str, A
 
 @cache
 def _version() -> str:
-    from importlib.metadata import PackageNotFoundError, version
-
     try:
         return version("compressed-beliefs")
     except PackageNotFoundError:  # run from a checkout that is not installed

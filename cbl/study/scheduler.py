@@ -13,6 +13,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 import psutil
+lazy import loky  # unlike the standard pool, it can send a class from a notebook
 
 from cbl.identity import digest
 from cbl.progress import Progress, stoppable_threads
@@ -92,8 +93,6 @@ class Scheduler:
         workers = min(self.workers or usable_cores(), len(jobs))
         interpreted_effort = sum(job.effort for job in jobs if not job.rule.frees_interpreter)
         if workers > 1 and interpreted_effort > _WORTH_PROCESSES:
-            import loky  # unlike the standard pool, it can send a class from a notebook
-
             processes = loky.ProcessPoolExecutor(
                 workers, initializer=_follow, initargs=(os.getpid(),)
             )

@@ -4,7 +4,7 @@ import itertools
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
@@ -30,8 +30,7 @@ from cbl.rules.names import named, options_of
 from cbl.simulate import Stop
 from cbl.study.sweeping import MOST_RUNS
 
-T = TypeVar("T")
-Axis = Annotated[
+type Axis[T] = Annotated[
     list[T], BeforeValidator(lambda v: v if isinstance(v, list) else [v]), Field(min_length=1)
 ]
 _whole = BeforeValidator(lambda v: int(v) if isinstance(v, float) and v.is_integer() else v)

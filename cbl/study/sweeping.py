@@ -8,7 +8,9 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from cbl import compress
 from cbl.compress import Operator
@@ -27,9 +29,6 @@ from cbl.study.keys import ENGINE
 from cbl.study.scheduler import Scheduler
 from cbl.study.tuning import check_search
 from cbl.validation import whole
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MOST_RUNS = 10**6
 TUNING_SEED = 10**6  # tuning takes its seeds from here up, apart from the measured ones
@@ -55,7 +54,7 @@ def sweep(
     executor: Executor | None = None,
     progress: bool = True,
     **keywords: Any,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Run every combination once for each seed, on all cores.
 
     The arguments up to `problem_seed` each take one value or a list.
@@ -197,9 +196,7 @@ def tuned(
     return result
 
 
-def tabulate(trials: Sequence[Trial], scheduler: Scheduler, title: str = "runs") -> "pd.DataFrame":
-    import pandas as pd
-
+def tabulate(trials: Sequence[Trial], scheduler: Scheduler, title: str = "runs") -> pd.DataFrame:
     results = scheduler.results(trials, title)
     blank = dict.fromkeys(_OUTCOME, math.nan)
     rows = [_settings(t) | blank | result for t, result in zip(trials, results, strict=True)]

@@ -70,7 +70,10 @@ def test_the_stored_table_is_the_standard_preset(stored):
 
 
 def test_the_docs_give_the_stored_gains(stored):
-    page = (Path(__file__).parents[2] / "docs" / "rules.md").read_text(encoding="utf-8")
+    docs = Path(__file__).parents[2] / "docs"
+    page = (docs / "rules.md").read_text() + (docs / "robustness.md").read_text()
+    for row in frontier.gains(stored, [cbl.SocialSampling()]).itertuples():
+        assert f"| {row.gain:.1f} | {row.gain_low:.1f} | {row.gain_high:.1f} |" in page
     for row in frontier.gains(stored).itertuples():
         digits = ".1f" if row.gain < 10 else ".0f"
         gain, low, high = (format(x, digits) for x in (row.gain, row.gain_low, row.gain_high))

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import cbl
-import outer
+lazy import outer
 from cbl.compress import sign
 from cbl.kernel.jit import compiled
 from cbl.kernel.messages import DENSE
@@ -77,7 +77,7 @@ class LateRule(cbl.ArrayRule):
 FILES = {
     "mine.py": MINE,
     "late.py": "FACTOR = 0.91",
-    "outer.py": "import inner\ndef factor(): return inner.factor()",
+    "outer.py": "lazy from inner import factor as own\ndef factor(): return own()",
     "inner.py": "def factor(): return 0.91",
     "factor.txt": "0.91",
     "constants.py": "SHARE = 0.91",

@@ -17,7 +17,7 @@ def rounds(Q, gamma, seeds=(0,)):
                 cbl.run(PROBLEM, NETWORK, rule, until=1e-8, seed=s, max_rounds=30_000).rounds
                 for s in seeds
             )
-        except (ArithmeticError, UserWarning):
+        except ArithmeticError, UserWarning:
             return math.inf
 
 

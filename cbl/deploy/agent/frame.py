@@ -51,7 +51,7 @@ class Frame(NamedTuple):
         return _WORD.pack(OVERHEAD + len(self.payload)) + body + _WORD.pack(zlib.crc32(body))
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Frame":
+    def from_bytes(cls, data: bytes) -> Frame:
         if len(data) < OVERHEAD:
             raise DeliveryError("truncated", f"{len(data)} bytes, and a frame has {OVERHEAD}")
         (length,), body = _WORD.unpack_from(data), data[_WORD.size : -_WORD.size]

@@ -40,7 +40,7 @@ class Saved:
             np.savez(file, header=np.bytes_(text), **arrays)
 
     @classmethod
-    def read(cls, path: str | Path) -> "Saved":
+    def read(cls, path: str | Path) -> Saved:
         with Path(path).open("rb") as file:
             try:
                 archive = np.lib.npyio.NpzFile(file)

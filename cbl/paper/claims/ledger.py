@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from cbl.analysis.listing import Listing, html_table
 from cbl.paper.claims.errata import ERRATA, FAULT, SLIP, Erratum
@@ -18,7 +18,6 @@ from cbl.paper.claims.outcomes import (
 )
 
 Check = Callable[[], Iterable[Outcome]]
-Value = TypeVar("Value")
 
 # Whose statement an entry is.
 SOURCES = (PAPER := "paper", PACKAGE := "package")
@@ -157,7 +156,7 @@ def claim(id: str, **description: str) -> Callable[[Check], Check]:
     return enter
 
 
-def shared(work: Callable[..., Value]) -> Callable[..., Value]:
+def shared[Value](work: Callable[..., Value]) -> Callable[..., Value]:
     """Work that several claims use. It is done once in each call of `verify`."""
     _shared.append(cache(work))
     return _shared[-1]

@@ -24,7 +24,7 @@ class Outcome:
     slack: float | None = None  # the least bound ÷ measurement
     vacuous: bool = False  # on every input, the bound was too large to say anything
 
-    def as_step(self) -> "Outcome":
+    def as_step(self) -> Outcome:
         """This proves one step of an argument, which does not make the whole claim `proved`."""
         return replace(self, verdict=HOLDS) if self.verdict == PROVED else self
 
