@@ -187,7 +187,7 @@ def planned(seed):
     return bits[0] / bits[1], *rounds / limit, stops[0].count(math.inf)
 
 
-def plans(seeds=MORE):
+def plans(seeds=range(20_000, 20_210)):
     found = np.array([each for seed in seeds if (each := planned(seed))])
     print(f"\n{len(found)} settings. {found[:, 3].sum():.0f} runs of a planned rule failed.")
     heading("Ratio", "Median", "90% point", "Largest", "Above 1", "Above 1.25")

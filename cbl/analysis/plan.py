@@ -145,12 +145,12 @@ def plan(
         return chain[: [each in predictions for each in chain].index(True) + 1]
 
     def expected(Q: Operator) -> tuple[float, float]:
-        """Its prediction, corrected as that of the most similar operator that has been run."""
+        """Its prediction, corrected as those of the most similar operators that have been run."""
         alike = [each for each in tried if type(each) is type(Q)]
-        nearest = min(alike, key=lambda P: abs(math.log(P.omega(m) / Q.omega(m))), default=None)
-        factor = _HOPE if nearest is None else tried[nearest].rounds / predictions[nearest][1]
-        if Q not in tried:  # one slow operator must not hide its neighbours
-            factor = min(factor, 1.0)
+        alike.sort(key=lambda P: abs(math.log(P.omega(m) / Q.omega(m))))
+        factors = [tried[P].rounds / predictions[P][1] for P in alike] or [_HOPE]
+        # One slow operator must not hide its neighbours, so it takes two.
+        factor = factors[0] if Q in tried else min([*factors, 1.0][:2])
         rounds = round(factor * predictions[finer(Q)[-1]][1])
         return rank(rounds, rounds * (Q.bits(m) or 0))
 
