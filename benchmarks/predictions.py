@@ -14,7 +14,7 @@ import cbl
 from benchmarks.timing import fastest, heading, row
 
 FRESH = range(10_000, 10_160)  # the model and the plan were designed on seeds below 3,000
-MORE = range(10_000, 10_186)  # for the plans, as only half are quick enough for a grid
+MORE = range(20_000, 20_210)  # for the plans, as only half are quick enough for a grid
 RUNS, RHOS = 40, (0.05, 0.5)
 UPDATES = 8 * 10**7  # a setting whose pilot run updates more entries than this is left out
 QUIET = {"threads": 1, "progress": False}
@@ -187,7 +187,7 @@ def planned(seed):
     return bits[0] / bits[1], *rounds / limit, stops[0].count(math.inf)
 
 
-def plans(seeds=range(20_000, 20_210)):
+def plans(seeds=MORE):
     found = np.array([each for seed in seeds if (each := planned(seed))])
     print(f"\n{len(found)} settings. {found[:, 3].sum():.0f} runs of a planned rule failed.")
     heading("Ratio", "Median", "90% point", "Largest", "Above 1", "Above 1.25")
