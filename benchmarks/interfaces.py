@@ -28,7 +28,8 @@ def command(line, **variables):
 def seconds(work):
     """The least of three, unless the first takes long."""
     (first,) = fastest(work, repeats=1)
-    return f"{first if first > 1.5 else min(first, *fastest(work, repeats=2)):.2g}"
+    least = first if first > 1.5 else min(first, *fastest(work, repeats=2))
+    return np.format_float_positional(least, 2, fractional=False, trim="-")
 
 
 def calls(n, m):
