@@ -1,3 +1,4 @@
+import signal
 import sys
 
 import pytest
@@ -7,6 +8,14 @@ from cbl.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def interruptible():
+    """A shell's background job ignores Ctrl-C, and a test of it would then never end."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

@@ -91,7 +91,7 @@ def test_threads_work_after_a_fork_and_leave_the_process_its_cores(forced):
     assert os.sched_getaffinity(0) == cores
 
 
-def test_ctrl_c_ends_every_thread(forced):
+def test_ctrl_c_ends_every_thread(forced, interruptible):
     digits(2)
     before = threading.active_count()
     (timer := threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])).start()

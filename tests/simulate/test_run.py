@@ -73,7 +73,7 @@ def test_reaching_max_rounds_warns():
 
 
 @pytest.mark.parametrize("Q", [cbl.TopK(3), Dropout()], ids=str)
-def test_ctrl_c_ends_a_run_that_would_take_days(Q):
+def test_ctrl_c_ends_a_run_that_would_take_days(Q, interruptible):
     rule = cbl.CompressedBeliefs(Q)
     cbl.run(PROBLEM, NETWORK, rule, rounds=1)
     with pytest.raises(KeyboardInterrupt):
